@@ -1,0 +1,1 @@
+"""Each command as one function, for the command line, the web and notebooks alike."""

@@ -1,0 +1,1 @@
+"""Calls to models: clients and the gateway."""

@@ -1,0 +1,1 @@
+"""Tables, CSVs and pages, made from records alone."""

@@ -1,0 +1,104 @@
+"""The stored form of a run: `run.json`, and one line of `trials.jsonl` for each attempt."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from agent_eval.core.endings import Status
+from agent_eval.core.findings import Finding
+from agent_eval.core.model import Model
+from agent_eval.core.outcomes import Attempt, Grade
+from agent_eval.core.pins import Pin
+from agent_eval.spec.design import Design
+
+FORMAT = 1
+
+
+class Entry(Model):
+    name: str
+    hash: str
+    """Changes when anything changes that could change a result."""
+    spec: dict[str, JsonValue]
+    """The pinned definition, which only the scenario's kind understands."""
+    pins: tuple[Pin, ...] = ()
+
+
+class ScenarioEntry(Entry):
+    kind: str
+    file: str
+    prompt: str = ""
+    hypothesis: str = ""
+    tags: tuple[str, ...] = ()
+    weight: float = 1
+    metadata: dict[str, JsonValue] = {}
+
+
+class AgentEntry(Entry):
+    key: str
+    """Unique in the run: name, model and effort together. Records name their agent by it."""
+    model: str | None = None
+    effort: str | None = None
+
+
+class ArmEntry(Entry):
+    pass
+
+
+class Manifest(Model):
+    format: int = FORMAT
+    id: str
+    name: str
+    """The experiment's name."""
+    sources: tuple[str, ...] = ()
+    """The files or folders that the run was started from."""
+    created: datetime
+    version: str
+    """The version of agent-eval."""
+    seed: int
+    design: Design
+    hypothesis: str = ""
+    scenarios: tuple[ScenarioEntry, ...]
+    agents: tuple[AgentEntry, ...]
+    arms: tuple[ArmEntry, ...]
+    """The control comes first."""
+    environment: dict[str, str] = {}
+    """What trials ran on: the sandbox, image ids and agent versions, each under a label."""
+    findings: tuple[Finding, ...] = ()
+    parity: dict[str, tuple[str, ...]] = {}
+    """For each treatment, every way in which its sandbox differed from the control's."""
+    max_cost: float | None = None
+    shard: tuple[int, int] | None = None
+    """This run holds shard I of N, counted from 1."""
+    regraded_from: str | None = None
+    labels: dict[str, str] = {}
+    """Free facts about the run, such as the health set or the published version that it belongs to."""
+
+
+class TrialKey(NamedTuple):
+    scenario: str
+    agent: str
+    arm: str
+    trial: int
+    """Counts from 1. Trial N of every cell makes up round N."""
+
+
+class TrialRecord(Model):
+    scenario: str
+    agent: str
+    arm: str
+    trial: int
+    number: int = 1
+    """Which attempt at the trial this is. The last one is the trial's result."""
+    started: datetime
+    status: Status
+    reason: str = ""
+    score: float | None = None
+    attempt: Attempt
+    grade: Grade = Grade()
+    evidence: str
+    """The evidence folder, relative to the run's."""
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.scenario, self.agent, self.arm, self.trial)

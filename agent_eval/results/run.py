@@ -1,0 +1,78 @@
+"""A run's folder, for reading."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from agent_eval.core.errors import InputError, Place, choices
+from agent_eval.core.evidence import Evidence
+from agent_eval.results.records import FORMAT, Manifest, TrialKey, TrialRecord
+
+MANIFEST = "run.json"
+RECORDS = "trials.jsonl"
+PINS = "pins"
+
+
+class Run:
+    """What the folder held when it was first asked. Open it again to see newer trials."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        path = self.folder / MANIFEST
+        try:
+            data = json.loads(path.read_bytes())
+            if data["format"] > FORMAT:
+                raise InputError(f"this run is in format {data['format']}", "Upgrade agent-eval.", Place(str(path)))
+            return Manifest.model_validate(data)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"cannot be read: {error}", "Restore the file from a copy.", Place(str(path))) from None
+
+    @cached_property
+    def attempts(self) -> list[TrialRecord]:
+        """Every attempt, in the order in which they ended."""
+        path = self.folder / RECORDS
+        if not path.exists():
+            return []
+        records = []
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    records.append(TrialRecord.model_validate_json(line))
+                except ValidationError:
+                    # Only a last line with no end is a write that was cut short. That trial runs again.
+                    if line.endswith(b"\n") and line.strip():
+                        remedy = "Restore or delete the line. `agent-eval resume` runs a missing trial again."
+                        raise InputError("this record is damaged", remedy, Place(str(path), number)) from None
+        return records
+
+    @cached_property
+    def trials(self) -> dict[TrialKey, TrialRecord]:
+        """The last attempt at each trial."""
+        return {record.key: record for record in self.attempts}
+
+    def evidence(self, record: TrialRecord) -> Evidence:
+        return Evidence(self.folder / record.evidence)
+
+
+def stored_runs(results: Path) -> list[Run]:
+    """The runs in a results folder, oldest first."""
+    manifests = sorted(results.glob(f"*/{MANIFEST}"))
+    return sorted((Run(path.parent) for path in manifests), key=lambda run: run.manifest.created)
+
+
+def find_run(name: str | Path, results: Path) -> Run:
+    """A run by its folder, its id or `latest`."""
+    for folder in (Path(name), results / name):
+        if (folder / MANIFEST).is_file():
+            return Run(folder)
+    runs = {run.manifest.id: run for run in stored_runs(results)}
+    if name == "latest" and runs:
+        return list(runs.values())[-1]
+    if name in runs:
+        return runs[str(name)]
+    raise InputError(f"there is no run '{name}', as a folder or in {results}", choices(str(name), runs, "runs"))

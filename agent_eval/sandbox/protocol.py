@@ -1,0 +1,133 @@
+"""What every sandbox backend offers."""
+
+import socket
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Protocol
+
+WORKSPACE = "/workspace"
+
+Sink = Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_mb: int = 4096
+    cpus: float = 2
+    processes: int = 1024
+
+
+@dataclass(frozen=True)
+class Base:
+    """What an image starts from. With neither a name nor a Dockerfile, it is our default."""
+
+    name: str | None = None
+    dockerfile: str | None = None
+    """Its name inside `context`."""
+    context: Path | None = None
+    """A tar archive, named by its content."""
+
+
+@dataclass(frozen=True)
+class Unpack:
+    """Lay a tar archive over a folder. The archive's file name must change whenever its content does."""
+
+    archive: Path
+    into: str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Run a command of the user's in the workspace, on the build network."""
+
+    command: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Seen by this command alone, and kept in no image."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """A prepared starting state."""
+
+    id: str
+    home: str
+    """The home folder of the user that commands run as, who owns it and the workspace."""
+    architecture: str
+    """As Docker spells it, such as amd64 or arm64."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    seconds: float
+    timed_out: bool = False
+    out_of_memory: bool = False
+
+
+class Damaged(Exception):
+    """What ran inside left the sandbox unusable, or its changes are past a limit. That is the agent's doing."""
+
+
+class Sandbox(Protocol):
+    """Methods raise TransientError when the sandbox is lost from outside, and Damaged when it is broken from inside."""
+
+    def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        stdout: Sink | None = None,
+        stderr: Sink | None = None,
+        paused: Callable[[], float] | None = None,
+    ) -> Exit:
+        """Run `sh -c command` in the workspace. On return, every process that it started has ended.
+
+        `paused` gives the seconds so far that count neither against the timeout nor in `Exit.seconds`.
+        """
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Write files, making their folders. A path is absolute, or relative to the workspace."""
+
+    def unpack(self, archive: IO[bytes], into: str) -> None:
+        """Lay a trusted tar archive over a folder, making the folder if need be."""
+
+    def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
+        """The regular files among the paths, leaving out any that is larger than `limit` bytes."""
+
+    def listing(self, folder: str = WORKSPACE) -> dict[str, int]:
+        """The size of every regular file below a folder, by relative path."""
+
+    def save_changes(self, target: IO[bytes]) -> None:
+        """Write how the workspace differs from the image's, in the form that `sandbox.changes` reads."""
+
+    def apply_changes(self, source: IO[bytes]) -> None:
+        """Repeat saved changes in this workspace. Nothing outside it is touched, whatever they hold."""
+
+
+class Backend(Protocol):
+    name: str
+    description: str
+    """Such as the daemon's address and version."""
+
+    def prepare(self, base: Base | Image, steps: Sequence[Unpack | Setup]) -> Image:
+        """Make an image, or find it in the cache. Safe to call from several threads and processes at once."""
+
+    def start(
+        self,
+        image: Image,
+        limits: Limits,
+        *,
+        open_network: bool = False,
+        ports: Mapping[int, Callable[[socket.socket], None]] | None = None,
+    ) -> AbstractContextManager[Sandbox]:
+        """A fresh sandbox. Each connection to one of `ports` on its loopback is handed to that port's function."""
+
+    def capacity(self, limits: Limits) -> int:
+        """How many sandboxes fit at once."""
+
+    def close(self) -> None:
+        """End every sandbox that is still running, and wait until they are gone. May be called from any thread."""

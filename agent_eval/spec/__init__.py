@@ -1,0 +1,1 @@
+"""Loading what users write, and pinning the content it names."""

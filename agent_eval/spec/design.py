@@ -1,0 +1,30 @@
+"""The statistical choices that are fixed before a run starts."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from agent_eval.core.model import Model
+
+CONTROL = "control"
+MOST_TRIALS = 100_000
+
+Trials = Annotated[int, Field(ge=1, le=MOST_TRIALS, strict=True)]
+
+
+class Gate(Model):
+    """A part of the experiment that gets a verdict of its own."""
+
+    scenario: str | None = None
+    capability: str | None = None
+
+
+class Design(Model):
+    trials: Trials | Literal["auto"] = 10
+    """For each scenario, agent and arm."""
+    max_trials: Trials | None = None
+    """The budget of `trials: auto`, in the same unit. By default it follows from the margin."""
+    futility: bool = False
+    baseline: str = CONTROL
+    margin: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    gates: tuple[Gate, ...] = ()
