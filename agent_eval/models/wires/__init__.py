@@ -1,0 +1,1 @@
+"""The four wire APIs, one module each, behind `base.Format`."""
