@@ -32,10 +32,19 @@ class CheckFailed(AgentEvalError):
     """A check or a gate said no."""
 
 
-class InputError(AgentEvalError):
-    """Something the user wrote or asked for cannot be used."""
+class InputError(AgentEvalError, ValueError):
+    """Something the user wrote or asked for cannot be used.
+
+    Raised while a document is validated, it gets its place from the value in hand and the `keys` below that.
+    """
 
     exit_code = 2
+
+    def __init__(
+        self, cause: str, remedy: str = "", place: Place | None = None, *, keys: tuple[str | int, ...] = ()
+    ) -> None:
+        super().__init__(cause, remedy, place)
+        self.keys = keys
 
 
 class InfrastructureError(AgentEvalError):

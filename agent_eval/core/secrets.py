@@ -23,9 +23,14 @@ class Secrets:
         self._forms: tuple[bytes, ...] = ()
         self._lock = threading.Lock()
 
-    def withhold(self, name: str, value: str) -> str:
-        """Keep a credential that a file spelt out in memory only, and give the reference that stands for it."""
+    def withhold(self, value: str) -> str:
+        """Keep a credential that a file spelt out in memory only, and give the reference that stands for it.
+
+        Reading the same files again gives the same references, which is how a resumed run gets its credentials.
+        """
+        name = f"AGENT_EVAL_CREDENTIAL_{len(self._withheld) + 1}"
         self._withheld[name] = value
+        self.mask(value.rpartition(" ")[2])
         return f"${{{name}}}"
 
     def get(self, name: str) -> str:

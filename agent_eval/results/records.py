@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from agent_eval.core.endings import Status
+from agent_eval.core.endings import Ending, Status
 from agent_eval.core.findings import Finding
 from agent_eval.core.model import Model
 from agent_eval.core.outcomes import Attempt, Grade
 from agent_eval.core.pins import Pin
-from agent_eval.spec.design import Design
+from agent_eval.spec.design import Design, Selection
 
 FORMAT = 1
 
@@ -52,11 +52,14 @@ class Manifest(Model):
     """The experiment's name."""
     sources: tuple[str, ...] = ()
     """The files or folders that the run was started from."""
+    selection: Selection = Selection()
     created: datetime
     version: str
     """The version of agent-eval."""
     seed: int
     design: Design
+    suite: bool = False
+    """Scenario files that were run as a test suite, where any failed trial fails the run."""
     hypothesis: str = ""
     scenarios: tuple[ScenarioEntry, ...]
     agents: tuple[AgentEntry, ...]
@@ -96,8 +99,14 @@ class TrialRecord(Model):
     score: float | None = None
     attempt: Attempt
     grade: Grade = Grade()
+    grading_fault: Ending | None = None
+    """Set when the agent's part stands, and grading could not be done."""
     evidence: str
     """The evidence folder, relative to the run's."""
+
+    @property
+    def ending(self) -> Ending:
+        return self.grading_fault or self.attempt.ending
 
     @property
     def key(self) -> TrialKey:

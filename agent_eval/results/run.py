@@ -26,11 +26,11 @@ class Run:
         path = self.folder / MANIFEST
         try:
             data = json.loads(path.read_bytes())
-            if data["format"] > FORMAT:
-                raise InputError(f"this run is in format {data['format']}", "Upgrade agent-eval.", Place(str(path)))
-            return Manifest.model_validate(data)
+            if data["format"] <= FORMAT:
+                return Manifest.model_validate(data)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"cannot be read: {error}", "Restore the file from a copy.", Place(str(path))) from None
+        raise InputError(f"this run is in the newer format {data['format']}", "Upgrade agent-eval.", Place(str(path)))
 
     @cached_property
     def attempts(self) -> list[TrialRecord]:

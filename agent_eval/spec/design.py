@@ -1,4 +1,4 @@
-"""The statistical choices that are fixed before a run starts."""
+"""The choices that are fixed before a run starts."""
 
 from typing import Annotated, Literal
 
@@ -28,3 +28,16 @@ class Design(Model):
     baseline: str = CONTROL
     margin: Annotated[float, Field(gt=0, lt=1)] = 0.15
     gates: tuple[Gate, ...] = ()
+
+
+class Selection(Model):
+    """What a caller asks for on top of the files."""
+
+    trials: int | str | None = None
+    tags: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    adapter: str | None = None
+    """The agent under test, in place of any that the files name."""
+    timeout: float | None = None
+    retries: int | None = None

@@ -1,0 +1,43 @@
+"""All that can refuse a run before it spends anything."""
+
+from agent_eval.core.errors import CheckFailed, InputError, Place
+from agent_eval.core.findings import Finding
+from agent_eval.results.records import Manifest
+from agent_eval.runner.session import Session
+from agent_eval.spec.document import shown
+from agent_eval.spec.experiment import AnyExperiment
+from agent_eval.validity.checking import review
+from agent_eval.validity.review import Review
+
+FINDINGS_SHOWN = 10
+
+
+def require_agents(experiment: AnyExperiment) -> None:
+    if not experiment.agents:
+        place = experiment.document.place("agents") if experiment.document else Place(shown(experiment.sources[0]))
+        remedy = "List `agents` in an experiment, or name your own with --adapter module.Class."
+        raise InputError("there is no agent to run", remedy, place)
+
+
+def preflight(session: Session, manifest: Manifest) -> Manifest:
+    """The manifest, with what the checks found."""
+    environment = session.ready()
+    checked = reviewed(session)
+    update = {"environment": environment, "findings": tuple(checked.findings), "parity": checked.parity}
+    return manifest.model_copy(update=update)
+
+
+def reviewed(session: Session) -> Review:
+    checked = review(session, thorough=False)
+    if blocking := [finding for finding in checked.open if finding.severity == "blocks"]:
+        raise CheckFailed("\n".join(["nothing was run, because of:", *map(worded, blocking)]))
+    for finding in checked.open[:FINDINGS_SHOWN]:
+        session.context.say(f"warning: {worded(finding)}")
+    if len(checked.open) > FINDINGS_SHOWN:
+        session.context.say(f"warning: `agent-eval check` shows {len(checked.open) - FINDINGS_SHOWN} more findings.")
+    return checked
+
+
+def worded(finding: Finding) -> str:
+    advice = f"Waived: {finding.waived}" if finding.waived else finding.remedy
+    return f"{f'{finding.place}: ' if finding.place else ''}{finding.message} [{finding.rule}]\n  {advice}"

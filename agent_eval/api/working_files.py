@@ -1,0 +1,31 @@
+"""Today's files, set beside what a run pinned."""
+
+from pathlib import Path
+
+from agent_eval.api.options import Observer
+from agent_eval.core.errors import InputError
+from agent_eval.results.records import Manifest
+from agent_eval.runner.loading import load
+from agent_eval.runner.manifest import describe, entries
+from agent_eval.spec.experiment import AnyExperiment
+
+
+def reload(manifest: Manifest, observer: Observer) -> AnyExperiment | None:
+    try:
+        return load(list(map(Path, manifest.sources)), manifest.selection, observer.resources())
+    except InputError as error:
+        observer.say(f"The run's working files have changed, and no longer load: {error.place or ''} {error.cause}")
+        return None
+
+
+def changes_since(manifest: Manifest, working: AnyExperiment) -> dict[str, str]:
+    """Each part of the run that today's files would make differently, and which files those are."""
+    now, changed = entries(describe(working, manifest.seed)), {}
+    for part, entry in entries(manifest).items():
+        if part not in now:
+            changed[part] = " (removed)"
+        elif now[part].hash != entry.hash:
+            kept = {pin.hash for pin in entry.pins}
+            files = [pin.source for pin in now[part].pins if pin.hash not in kept]
+            changed[part] = f" ({', '.join(files) or getattr(entry, 'file', manifest.sources[0])})"
+    return changed
