@@ -38,7 +38,7 @@ def run_job(job: Job, session: Session, folder: Path) -> TrialRecord:
     name = job.saved.evidence if job.saved else evidence_name(job.key, job.number)
     evidence = Evidence(folder / name, secrets)
     started = job.saved.started if job.saved else datetime.now(UTC)
-    attempt, grade, grading_fault = job.saved and job.saved.attempt, Grade(), None
+    attempt, grade, grading_fault = job.saved.attempt if job.saved else None, Grade(), None
     try:
         if attempt is None:
             if evidence.folder.exists():  # Left by an attempt that was killed before it was recorded.
