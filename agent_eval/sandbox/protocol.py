@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import IO, Protocol
 
 WORKSPACE = "/workspace"
+TOOLS = "/opt/agent-eval"
+"""A folder for what the harness brings along. The image's user owns it."""
+HOSTNAME = "sandbox"
 
 Sink = Callable[[bytes], None]
 
@@ -72,6 +75,9 @@ class Damaged(Exception):
 
 class Sandbox(Protocol):
     """Methods raise TransientError when the sandbox is lost from outside, and Damaged when it is broken from inside."""
+
+    ports: Mapping[int, int]
+    """The number that each port asked for has on the loopback. It differs only if an open network had it taken."""
 
     def run(
         self,

@@ -1,0 +1,230 @@
+"""Talking to the shell that is a sandbox's first process.
+
+A script goes in on standard input. Its output comes back on the two output streams, each ended by a random marker and
+a short note. That costs a millisecond where `docker exec` costs dozens, and needs nothing in the image but `sh`.
+"""
+
+import os
+import secrets
+import shlex
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from agent_eval.core.errors import TransientError
+from agent_eval.core.text import Capture, printable
+from agent_eval.sandbox.protocol import HOSTNAME, WORKSPACE, Damaged, Sink
+
+STDOUT, STDERR = 1, 2
+PATIENCE = 600
+"""Seconds for one step of our own, such as unpacking an archive."""
+GRACE = 15
+"""Seconds that a sandbox has to end its processes once told to."""
+CHUNK = 1 << 18
+_NOTE = 16
+
+# Descriptor 3 is the script's source and 4 the real standard error; the shell's own remarks ("Killed") are dropped.
+# `kill -9 -1` is safe only in a PID namespace of our own, hence the first line.
+_PRELUDE = f"""
+[ $$ = 1 ] || exit
+exec 3<&0 4>&2 2>/dev/null
+umask 022
+trap : HUP INT TERM
+[ -s /etc/hosts ] || printf '127.0.0.1 localhost {HOSTNAME}\\n::1 localhost\\n' >/etc/hosts
+_enter() {{ cd {WORKSPACE} 2>/dev/null || {{ chmod u+rwx {WORKSPACE} && cd {WORKSPACE}; }}; }}
+_watch() {{ {{ read -r _line <&3; kill -9 -1; }} & }}
+_sweep() {{
+    _status=$?
+    kill -9 -1; wait
+    while kill -9 -1; do jobs >/dev/null; done
+    [ $_status = 0 ] || for _file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+        while read -r _key _value; do [ "$_key" != oom_kill ] || _kills=$_value; done <$_file
+    done
+    return $_status
+}}
+_kills=0
+"""
+
+
+class Channel(ABC):
+    """The standard streams of a sandbox's first process."""
+
+    was_cut = False
+
+    @abstractmethod
+    def send(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def receive(self, timeout: float) -> Iterable[tuple[int, bytes]]:
+        """Pieces of output, each with its stream's number; none if the time passes. Raises EOFError at the end."""
+
+    @abstractmethod
+    def hang_up(self) -> None: ...
+
+    @abstractmethod
+    def dispose(self) -> None:
+        """After `cut`, wait until the sandbox is gone."""
+
+    def cut(self) -> None:
+        """End the sandbox without waiting. May be called from any thread, and again."""
+        self.was_cut = True
+        self.hang_up()
+
+
+@dataclass(frozen=True)
+class Reply:
+    code: int
+    memory_kills: int
+    """How many processes the memory limit has ended in this sandbox so far."""
+    stopped: bool
+
+
+class Marked:
+    """Passes a stream on to a sink, taking out the notes that follow a marker."""
+
+    def __init__(self, marker: bytes, sink: Sink | None) -> None:
+        self._marker = marker
+        self._sink = sink
+        self._held = b""
+
+    def feed(self, data: bytes) -> Iterator[list[bytes]]:
+        data, size = self._held + data, len(self._marker) + _NOTE
+        while 0 <= (at := data.find(self._marker)) <= len(data) - size:
+            self._pass(data[:at])
+            yield data[at + len(self._marker) : at + size].split()
+            data = data[at + size :]
+        if at < 0:
+            # The marker's first byte occurs in it only once, so only the last such byte can begin one.
+            at = data.rfind(self._marker[:1], -len(self._marker))
+            if at < 0 or not self._marker.startswith(data[at:]):
+                at = len(data)
+        self._pass(data[:at])
+        self._held = data[at:]
+
+    def _pass(self, data: bytes) -> None:
+        if data and self._sink:
+            self._sink(data)
+
+
+class Upload:
+    """The rest of a seekable file, on its way into a sandbox."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self.source = source
+        start = source.tell()
+        size = source.seek(0, os.SEEK_END) - start
+        source.seek(start)
+        self.command = f"head -c {size}"
+        """Prints it. A script must run this once, after `_note ready`, or the shell would take it for commands."""
+
+
+class Shell:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._prelude = _PRELUDE
+        self._failure: Exception | None = None
+
+    def check(self, script: str, purpose: str, *, upload: Upload | None = None, stdout: Sink | None = None) -> None:
+        """Run a script of our own in a subshell. Raises Damaged if it fails."""
+        errors = Capture(1000)
+        ends = time.monotonic() + PATIENCE
+        sinks = {STDOUT: stdout, STDERR: errors.write}
+        reply = self.call(f"( {script}\n) 2>&4", sinks, lambda: ends - time.monotonic(), upload)
+        if reply.code:
+            raise Damaged(f"could not {purpose}: {printable(errors.text()).strip() or f'exit code {reply.code}'}")
+
+    def call(
+        self, script: str, sinks: Mapping[int, Sink | None], left: Callable[[], float], upload: Upload | None = None
+    ) -> Reply:
+        """Run a script. When `left` has no seconds left, send the line that `_watch` waits for."""
+        if self._failure:
+            raise self._failure
+        try:
+            return self._exchange(script, sinks, left, upload)
+        except BaseException as error:
+            # Unread output or unsent input would be taken for part of the next exchange.
+            known = isinstance(error, Damaged | TransientError)
+            self._failure = error if known else TransientError("the sandbox was abandoned")  # type: ignore[assignment]
+            self._channel.cut()
+            raise
+
+    def _exchange(
+        self, script: str, sinks: Mapping[int, Sink | None], left: Callable[[], float], upload: Upload | None
+    ) -> Reply:
+        word = secrets.token_hex(12)
+        streams = {number: Marked(b"\x1e" + word.encode(), sink) for number, sink in sinks.items()}
+        # One compound command, so that the shell has read all of it before anything else reads its input.
+        self._send(
+            encode(
+                f"{self._prelude}{{ _note() {{ printf '\\036{word}%-{_NOTE}s' \"$*\"; }}; trap '_note broken' EXIT\n"
+                f"{script}\n_note $? $_kills; _note >&4; trap - EXIT; }}\n"
+            )
+        )
+        self._prelude = ""
+        endings: dict[int, list[bytes]] = {}
+        give_up = None
+        while len(endings) < len(streams):
+            if give_up is None and left() <= 0:
+                self._send(b"\n")
+                give_up = time.monotonic() + GRACE
+            wait = left() if give_up is None else give_up - time.monotonic()
+            if give_up is not None and wait <= 0:
+                raise Unresponsive("the sandbox stopped answering")
+            for number, data in self._receive(min(max(wait, 0.01), 60)):
+                for note in streams[number].feed(data):
+                    if note == [b"ready"] and upload:
+                        while chunk := upload.source.read(CHUNK):
+                            self._send(chunk)
+                    elif number == STDOUT and not (len(note) == 2 and b"".join(note).isdigit()):
+                        raise Damaged("the sandbox's shell was broken from inside")
+                    else:
+                        endings[number] = note
+        code, kills = map(int, endings[STDOUT])
+        return Reply(code, kills, stopped=give_up is not None)
+
+    def _send(self, data: bytes) -> None:
+        try:
+            self._channel.send(data)
+        except OSError as error:
+            raise _lost() from error
+
+    def _receive(self, timeout: float) -> Iterable[tuple[int, bytes]]:
+        try:
+            pieces = self._channel.receive(timeout)
+        except (OSError, EOFError) as error:
+            raise _lost() from error
+        # Hanging up kills the command, which must not pass for a crash of its own.
+        if self._channel.was_cut:
+            raise _lost()
+        return pieces
+
+
+class Unresponsive(Damaged):
+    """The sandbox did not end its processes when told to, and was ended as a whole."""
+
+
+def _lost() -> TransientError:
+    return TransientError("the sandbox was lost: it was ended from outside, or its engine went away")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def for_each(command: str, paths: Iterable[str]) -> str:
+    """Script lines that give all the paths to a command, in batches that fit a command line, and exit on failure."""
+    batches: list[list[str]] = []
+    room = 0
+    for word in map(shlex.quote, paths):
+        if room < len(word):
+            batches.append([])
+            room = 30_000
+        batches[-1].append(word)
+        room -= len(word) + 9
+    return "".join(f"{command} {' '.join(batch)} || exit\n" for batch in batches)
