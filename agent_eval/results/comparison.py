@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 from agent_eval.results.contrast import Contrast, Row, Sides, Verdict, last_look
 from agent_eval.results.planning import Planned, planned
 from agent_eval.results.records import Manifest, TrialRecord
 from agent_eval.results.summaries import ArmSummary, CellSummary, Share, model_of, summarise
-from agent_eval.results.tally import MEASURES, Measure, Sample, Tally
+from agent_eval.results.tally import MEASURES, CellKey, Measure, Sample, Tally
 from agent_eval.spec.design import Design, Gate
 from agent_eval.stats import rates
 from agent_eval.stats.means import Mean, mean_difference
@@ -94,7 +95,7 @@ class Analysis:
 def compare_arms(manifest: Manifest, trials: Iterable[TrialRecord]) -> Analysis:
     """Analyse a run, finished or not. Of several records of one trial, the last counts."""
     plan, tally = planned(manifest), Tally(trials)
-    critical = _descriptive_critical(plan)
+    critical = normal_critical(plan.summary_alpha)
     arms: list[ArmSummary] = []
     comparisons: list[Comparison] = []
     saturated: list[Saturated] = []
@@ -110,49 +111,49 @@ def compare_arms(manifest: Manifest, trials: Iterable[TrialRecord]) -> Analysis:
 
 
 def compare_records(
-    before: Iterable[TrialRecord], after: Iterable[TrialRecord], manifests: Sequence[Manifest] = ()
+    before: Iterable[TrialRecord], after: Iterable[TrialRecord], manifests: tuple[Manifest, Manifest] | None = None
 ) -> list[Comparison]:
-    """Each agent and arm of one run against itself in an earlier run, on the scenarios that both have tried.
+    """Each agent and arm of one run against itself in an earlier run, on the scenarios that they share.
 
-    `before` fills the `control_` fields. Runs of one agent each are paired whatever its name. Pass the runs'
-    `manifests`: the last gives the margin, and a run that could stop on its results widens the intervals.
+    `before` fills the `control_` fields. Runs of one agent each are paired whatever its name. Pass the two
+    `manifests` where there are any: the second gives the margin, and a stopped run widens the intervals.
     """
     old, new = Tally(before), Tally(after)
-    old_agents, new_agents = ({agent for _, agent, _ in tally.cells} for tally in (old, new))
-    renamed = dict(zip(new_agents, old_agents, strict=True)) if len(old_agents) == len(new_agents) == 1 else {}
+    earlier, later = map(_samples, (old, new), manifests or (None, None))
+    shared = _match(earlier, later)
+    alpha = min((planned(manifest).summary_alpha for manifest in manifests or ()), default=ALPHA) / max(len(shared), 1)
+    names = {scenario for scenario, _, _ in [*earlier, *later]}
+    capabilities = {name: list(dict.fromkeys(new.capabilities(name) + old.capabilities(name))) for name in names}
+    comparisons = []
+    for (agent, arm), scenarios in shared.items():
+        rounds = max(len(side.trials) + side.unrun for sides in scenarios.values() for side in sides)
+        look, margin = Look(rounds, normal_critical(alpha)), (manifests[1].design if manifests else Design()).margin
+        model = model_of(sides.treatment for sides in scenarios.values())
+        contrast = Contrast(agent, arm, arm, scenarios, capabilities, look, margin, model=model)
+        notes = ["The runs were not interleaved, so anything else that changed between them is part of the effect."]
+        if len(scenarios) < len(names):
+            notes.append(f"Only the scenarios in both runs count: {len(scenarios)} of {len(names)}.")
+        comparisons.append(_compare(contrast, contrast.complete, notes))
+    return comparisons
+
+
+def _samples(tally: Tally, manifest: Manifest | None) -> dict[CellKey, Sample]:
+    if manifest is None or manifest.design.trials == "auto":
+        return {cell: Sample(trials) for cell, trials in tally.cells.items()}
+    cells = product(manifest.scenarios, manifest.agents, manifest.arms)
+    keys = [(scenario.name, agent.key, arm.name) for scenario, agent, arm in cells]
+    return {key: tally.sample(*key, manifest.design.trials) for key in keys}
+
+
+def _match(earlier: dict[CellKey, Sample], later: dict[CellKey, Sample]) -> dict[tuple[str, str], dict[str, Sides]]:
+    """By the later run's agent and arm, then by scenario."""
+    old, new = ({agent for _, agent, _ in samples} for samples in (earlier, later))
+    renamed = {new.pop(): old.pop()} if len(old) == len(new) == 1 else {}
     shared: dict[tuple[str, str], dict[str, Sides]] = {}
-    for (scenario, agent, arm), trials in new.cells.items():
-        if earlier := old.trials(scenario, renamed.get(agent, agent), arm):
-            shared.setdefault((agent, arm), {})[scenario] = Sides(Sample(trials), Sample(earlier))
-    criticals = [_descriptive_critical(planned(manifest)) for manifest in manifests]
-    # The two runs' chances of a false verdict are shared out over the comparisons, as within one run.
-    critical = normal_critical(two_sided(max(criticals, default=normal_critical(ALPHA))) / max(len(shared), 1))
-    return [
-        _compare(
-            Contrast(
-                agent=agent,
-                treatment=arm,
-                baseline=arm,
-                scenarios=scenarios,
-                capabilities={name: _shared_capabilities(old, new, name) for name in scenarios},
-                look=Look(max(len(side.trials) for sides in scenarios.values() for side in sides), critical),
-                margin=(manifests[-1].design if manifests else Design()).margin,
-                model=model_of(sides.treatment for sides in scenarios.values()),
-            ),
-            finished=True,
-            notes=["The runs were not interleaved, so anything else that changed between them is part of the effect."],
-        )
-        for (agent, arm), scenarios in sorted(shared.items())
-    ]
-
-
-def _shared_capabilities(old: Tally, new: Tally, scenario: str) -> list[str]:
-    return list(dict.fromkeys(new.capabilities(scenario) + old.capabilities(scenario)))
-
-
-def _descriptive_critical(plan: Planned) -> float:
-    """For numbers that take in all of a run's trials, wherever it stopped."""
-    return max(look.critical for look in plan.looks) if plan.sequential else normal_critical(ALPHA)
+    for (scenario, agent, arm), sample in later.items():
+        if match := earlier.get((scenario, renamed.get(agent, agent), arm)):
+            shared.setdefault((agent, arm), {})[scenario] = Sides(sample, match)
+    return shared
 
 
 def _compare(contrast: Contrast, finished: bool, notes: list[str]) -> Comparison:

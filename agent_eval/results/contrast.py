@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from agent_eval.results.planning import Planned
-from agent_eval.results.tally import Sample, Tally
+from agent_eval.results.tally import Counts, Sample, Tally
 from agent_eval.spec.design import CONTROL, Gate
 from agent_eval.stats import rates
 from agent_eval.stats.quantiles import two_sided
@@ -58,15 +59,17 @@ class Leak(NamedTuple):
     saw: str
 
 
+class Measured(NamedTuple):
+    treatment: Counts
+    control: Counts
+    difference: float | None
+    limits: rates.Interval
+    bounds: rates.Interval
+
+
 class Sides(NamedTuple):
     treatment: Sample
     control: Sample
-
-    def cell(self, capability: str | None) -> rates.Cell:
-        treatment, control = self
-        return rates.Cell(
-            treatment.passed(capability), len(treatment.scored), control.passed(capability), len(control.scored)
-        )
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,9 @@ class Contrast:
 
     def row(self, scenario: str | None = None, capability: str | None = None) -> Row:
         """The numbers for a part of the experiment, with no verdict."""
-        scope = self._scope(scenario, capability)
-        cells = [sides.cell(capability) for sides in scope]
-        difference, limits, bounds = _measure(cells, scope, self.look.critical)
+        treatment, control, difference, limits, bounds = _measure(
+            self._counts(scenario, capability), self.look.critical
+        )
         return Row(
             agent=self.agent,
             model=self.model,
@@ -128,19 +131,19 @@ class Contrast:
             baseline=self.baseline,
             scenario=scenario,
             capability=capability,
-            control_passed=sum(cell.control_passed for cell in cells),
-            control_n=sum(cell.control_n for cell in cells),
-            treatment_passed=sum(cell.treatment_passed for cell in cells),
-            treatment_n=sum(cell.treatment_n for cell in cells),
+            control_passed=control.passed,
+            control_n=control.scored,
+            treatment_passed=treatment.passed,
+            treatment_n=treatment.scored,
             difference=difference,
             low=limits.low,
             high=limits.high,
             verdict=None,
             fragile=None,
             why="",
-            control_errors=sum(sides.control.errors for sides in scope),
-            treatment_errors=sum(sides.treatment.errors for sides in scope),
-            unrun=sum(sides.treatment.unrun + sides.control.unrun for sides in scope),
+            control_errors=control.errors,
+            treatment_errors=treatment.errors,
+            unrun=treatment.unrun + control.unrun,
             bound_low=bounds.low,
             bound_high=bounds.high,
             p=None,
@@ -157,17 +160,22 @@ class Contrast:
         return replace(row, verdict=verdict, why=why, fragile=fragile, p=p)
 
     def table(self, gate: Gate) -> rates.Table:
-        return rates.tabulate(sides.cell(gate.capability) for sides in self._scope(gate.scenario, gate.capability))
+        return rates.tabulate(starmap(_cell, self._counts(gate.scenario, gate.capability)))
+
+    def _counts(self, scenario: str | None, capability: str | None) -> tuple[tuple[Counts, Counts], ...]:
+        return tuple((t.counts(capability), c.counts(capability)) for t, c in self._scope(scenario, capability))
 
     def _scope(self, scenario: str | None, capability: str | None) -> list[Sides]:
         if scenario is not None:
             return [self.scenarios[scenario]] if scenario in self.scenarios else []
-        # A scenario with no scored trial may have the capability, so leaving it out could narrow the interval.
         return [
-            sides
-            for name, sides in self.scenarios.items()
-            if capability in (None, *self.capabilities[name]) or not (sides.treatment.scored or sides.control.scored)
+            sides for name, sides in self.scenarios.items() if capability is None or self._may_have(name, capability)
         ]
+
+    def _may_have(self, scenario: str, capability: str) -> bool:
+        # Nothing is known of a scenario with no scored trial, and leaving it out could narrow the interval.
+        known = self.capabilities[scenario]
+        return capability in known if known else not any(side.scored for side in self.scenarios[scenario])
 
     def _settles(self, gate: Gate) -> bool:
         # Read from the interval: two arms stuck at the floor are undecided, but more trials would teach nothing.
@@ -200,7 +208,8 @@ class Contrast:
             return "undecided", f"The run has not reached its first look, after round {self.look.rounds}."
         verdict = rates.verdict(rates.Interval(row.low, row.high), self.margin)
         passed, scored = row.control_passed + row.treatment_passed, row.control_n + row.treatment_n
-        if row.difference is not None and not row.unrun and passed in (0, scored):
+        whole = row.difference is not None and not row.unrun
+        if passed in (0, scored) and (whole or verdict == "no effect"):
             end = "ceiling: every trial passed" if passed else "floor: no trial passed"
             if gate.capability and not any(gate.capability in names for names in self.capabilities.values()):
                 end = f"floor: no trial reported '{gate.capability}'"
@@ -224,25 +233,25 @@ class Contrast:
         return f"The interval holds both zero and an effect of {margin}."
 
 
-def _measure(
-    cells: Sequence[rates.Cell], scope: Sequence[Sides], critical: float
-) -> tuple[float | None, rates.Interval, rates.Interval]:
-    """The difference, its interval and its bounds.
+def _cell(treatment: Counts, control: Counts) -> rates.Cell:
+    return rates.Cell(treatment.passed, treatment.scored, control.passed, control.scored)
 
-    Errors are left out of the interval, since no treatment causes them. Unrun trials are not: whoever stopped the
-    run may have chosen the moment by its results.
+
+@lru_cache(maxsize=4096)
+def _measure(scenarios: tuple[tuple[Counts, Counts], ...], critical: float) -> Measured:
+    """Errors are left out of the interval, since no treatment causes them.
+
+    Unrun trials are not: whoever stopped the run may have chosen the moment by its results.
     """
-    if not cells:
-        return None, rates.Interval(-1.0, 1.0), rates.Interval(-1.0, 1.0)
-    paired = list(zip(cells, scope, strict=True))
-    bounds = rates.bounds([(cell, t.unrun + t.errors, c.unrun + c.errors) for cell, (t, c) in paired], critical)
-    if not all(cell.treatment_n and cell.control_n for cell in cells):
-        return None, bounds, bounds
-    limits = bounds
-    if any(t.errors or c.errors for t, c in scope):
-        limits = rates.bounds([(cell, t.unrun, c.unrun) for cell, (t, c) in paired], critical)
+    if not scenarios:
+        return Measured(Counts(), Counts(), None, rates.Interval(-1.0, 1.0), rates.Interval(-1.0, 1.0))
+    treatment, control = (Counts(*map(sum, zip(*arm, strict=True))) for arm in zip(*scenarios, strict=True))
+    bounds = rates.bounds([(_cell(t, c), t.unrun + t.errors, c.unrun + c.errors) for t, c in scenarios], critical)
+    if not all(t.scored and c.scored for t, c in scenarios):
+        return Measured(treatment, control, None, bounds, bounds)
+    limits = rates.bounds([(_cell(t, c), t.unrun, c.unrun) for t, c in scenarios], critical)
     widest = rates.Interval(min(bounds.low, limits.low), max(bounds.high, limits.high))
-    return rates.estimate(rates.tabulate(cells)), limits, widest
+    return Measured(treatment, control, rates.estimate(rates.tabulate(starmap(_cell, scenarios))), limits, widest)
 
 
 def last_look(plan: Planned, tally: Tally, agent: str, arm: str) -> Contrast:

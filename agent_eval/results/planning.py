@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agent_eval.results.records import Manifest
 from agent_eval.spec.design import MOST_TRIALS, Gate
-from agent_eval.stats.quantiles import ALPHA, normal_critical
+from agent_eval.stats.quantiles import ALPHA, normal_critical, two_sided
 from agent_eval.stats.sequential import Look, budget, detectable_effect, plan_looks
 
 
@@ -29,6 +29,11 @@ class Planned:
     def rounds(self) -> int:
         """The most trials of one cell."""
         return self.looks[-1].rounds
+
+    @property
+    def summary_alpha(self) -> float:
+        """The chance of error for an interval that takes in all of an arm's trials, wherever the run stopped."""
+        return two_sided(max(look.critical for look in self.looks)) if self.sequential else ALPHA
 
     @property
     def detectable(self) -> float | None:

@@ -39,7 +39,7 @@ class ArmSummary:
     scored: int
     errors: int
     means: Mapping[str, Mean | None]
-    """For `score`, `seconds`, `input_tokens`, `output_tokens` and `cost_usd`, over the scored trials that report it."""
+    """For `score`, `seconds` and each field of `Usage`, over the scored trials that report it."""
     weighted_score: float | None
     """The mean of the scenarios' mean scores, each by its `weight`."""
     cost_per_pass: float | None

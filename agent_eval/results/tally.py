@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from agent_eval.results.records import TrialRecord
 
+CellKey = tuple[str, str, str]
+"""Scenario, agent and arm."""
+
 
 class Measure(NamedTuple):
     read: Callable[[TrialRecord], float | None]
@@ -18,9 +21,17 @@ MEASURES = {
     "score": Measure(lambda trial: trial.score, span=1),
     "seconds": Measure(lambda trial: trial.attempt.seconds),
     "input_tokens": Measure(lambda trial: trial.attempt.usage.input_tokens),
+    "cached_tokens": Measure(lambda trial: trial.attempt.usage.cached_tokens),
     "output_tokens": Measure(lambda trial: trial.attempt.usage.output_tokens),
     "cost_usd": Measure(lambda trial: trial.attempt.usage.cost_usd),
 }
+
+
+class Counts(NamedTuple):
+    passed: int = 0
+    scored: int = 0
+    errors: int = 0
+    unrun: int = 0
 
 
 class Sample:
@@ -38,6 +49,9 @@ class Sample:
             return sum(trial.status == "passed" for trial in self.scored)
         return self._capabilities[capability]
 
+    def counts(self, capability: str | None) -> Counts:
+        return Counts(self.passed(capability), len(self.scored), self.errors, self.unrun)
+
     def values(self, measure: Measure) -> list[float]:
         return [value for value in map(measure.read, self.scored) if value is not None]
 
@@ -51,11 +65,10 @@ class Sample:
 
 
 class Tally:
-    """Takes one record for each trial. What it tells of the first N rounds does not depend on later ones."""
+    """Records by cell, one for each trial. What it tells of the first N rounds does not depend on later ones."""
 
     def __init__(self, trials: Iterable[TrialRecord] = ()) -> None:
-        self.cells: dict[tuple[str, str, str], list[TrialRecord]] = defaultdict(list)
-        """By scenario, agent and arm."""
+        self.cells: dict[CellKey, list[TrialRecord]] = defaultdict(list)
         self.leaks: dict[tuple[str, str, str], int] = {}
         """By agent, arm and the arm whose treatment it saw: the first round in which it did."""
         self._reported: dict[str, dict[str, int]] = defaultdict(dict)

@@ -7,11 +7,8 @@ from agent_eval.core.errors import InputError
 from agent_eval.results.contrast import Contrast
 from agent_eval.results.planning import Planned, planned
 from agent_eval.results.records import Manifest, TrialKey, TrialRecord
-from agent_eval.results.tally import Tally
+from agent_eval.results.tally import CellKey, Tally
 from agent_eval.stats.sequential import Look
-
-Cell = tuple[str, str, str]
-"""Scenario, agent and arm."""
 
 
 class Schedule:
@@ -108,11 +105,11 @@ class Schedule:
                 stopped.add(plan.baseline)
             self._close((scenario, agent, arm) for scenario in plan.scenarios for arm in stopped)
 
-    def _close(self, cells: Iterable[Cell]) -> None:
+    def _close(self, cells: Iterable[CellKey]) -> None:
         self.total -= sum(self._unstarted.pop(cell, 0) for cell in cells)
 
 
-def _share(manifest: Manifest, rounds: int) -> dict[Cell, range]:
+def _share(manifest: Manifest, rounds: int) -> dict[CellKey, range]:
     """The trial numbers of each cell that fall to this shard.
 
     Shards are dealt one trial of every arm at a time, so that a slow or faulty machine cannot pass for an effect.

@@ -10,7 +10,7 @@ from agent_eval.stats.rates import Cell, Table, z_score
 
 REGULAR_LOOKS = 10
 FIRST_EARLY_LOOK = 10
-"""In trials an arm. Early looks double from there until the first regular one."""
+"""In trials an arm. Early looks double from there, up to half of the first regular one."""
 FUTILITY_ALPHA = 0.4
 POWER_Z = 0.841621
 """The normal quantile of 80% power."""
@@ -47,7 +47,7 @@ def plan_looks(rounds: int, scenarios: int, alpha: float, futility: bool = False
     """
     regular = sorted({math.ceil(rounds * j / REGULAR_LOOKS) for j in range(1, REGULAR_LOOKS + 1)})
     doubling = {math.ceil(FIRST_EARLY_LOOK * 2**power / scenarios) for power in range(32)}
-    early = sorted(after for after in doubling if after < regular[0])
+    early = sorted(after for after in doubling if 2 * after <= regular[0] or after == min(doubling) < regular[0])
     shares = [regular[0] / rounds * j / (len(early) + 1) for j in range(1, len(early) + 1)]
     shares += [after / rounds for after in regular]
     times = early + regular
