@@ -1,12 +1,13 @@
 """The Docker backend. It mounts nothing from the host, so the daemon may be anywhere."""
 
 import shlex
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import docker
+from docker.errors import APIError
 from docker.utils.config import load_general_config
 from docker.utils.proxy import ProxyConfig
 
@@ -14,9 +15,17 @@ from agent_eval.core.errors import InputError, TransientError
 from agent_eval.core.text import printable
 from agent_eval.sandbox import images, relay, settings
 from agent_eval.sandbox.base import BaseBackend, Ports, Steps, cache_key, run_steps
-from agent_eval.sandbox.engine import CACHE_LABEL, LEASE_LABEL, OWNER_LABEL, Container, Engine, serve_ports
+from agent_eval.sandbox.engine import (
+    CACHE_LABEL,
+    LEASE_LABEL,
+    OWNER_LABEL,
+    Container,
+    Engine,
+    remove_container,
+    serve_ports,
+)
 from agent_eval.sandbox.images import REPOSITORY, Details
-from agent_eval.sandbox.lease import cache_id
+from agent_eval.sandbox.lease import cache_id, survey
 from agent_eval.sandbox.protocol import HOSTNAME, TOOLS, WORKSPACE, Base, Damaged, Image, Limits
 from agent_eval.sandbox.session import Session
 
@@ -36,8 +45,9 @@ python3 -I -S -c 'import selectors, socket, sys; print(sys.version_info >= (3, 7
 class DockerBackend(BaseBackend):
     name = "docker"
 
-    def __init__(self, engine: Engine, owner: str) -> None:
+    def __init__(self, engine: Engine, owner: str, say: Callable[[str], None]) -> None:
         super().__init__()
+        self._say = say
         self.description = engine.description
         self._engine = engine
         self._labels = {CACHE_LABEL: cache_id(), LEASE_LABEL: self.lease.name, OWNER_LABEL: owner}
@@ -67,16 +77,12 @@ class DockerBackend(BaseBackend):
             return images.inspect(api, base.id)
         context, dockerfile = base.context, base.dockerfile
         if not (context and dockerfile):
-            return images.obtain(api, base.name or settings.default_image())
+            return images.obtain(api, base.name or settings.default_image(), self._say)
         return self._cached(
             api,
             cache_key([context.name, dockerfile]),
-            lambda key: images.build(api, context, dockerfile, key, self._build_network),
+            lambda key: images.build(api, context, dockerfile, key, self._engine.build_network),
         )
-
-    @property
-    def _build_network(self) -> str:
-        return settings.build_network() or self._engine.network
 
     def _make(self, api: docker.APIClient, origin: Details, steps: Steps, key: str, derived: bool) -> Details:
         declared = origin.get("Config") or {}
@@ -87,7 +93,7 @@ class DockerBackend(BaseBackend):
             )
         config = {"Image": origin["Id"], "User": declared.get("User"), "Env": declared.get("Env"), **_SHELL}
         # Set-up commands are the user's own and may install packages, so they keep Docker's usual capabilities.
-        with self._container(config, {"NetworkMode": self._build_network}) as container:
+        with self._container(config, {"NetworkMode": self._engine.build_network}) as container:
             session = Session(container)
             uid, gid, home, _ = _identify(session)
             _hand_over(api, container, uid, gid, home)
@@ -150,6 +156,30 @@ class DockerBackend(BaseBackend):
                 "Set AGENT_EVAL_IMAGE to an image that has python3.",
             )
         return self._default
+
+
+def remove_unused(engine: Engine, *, with_images: bool) -> Iterator[str]:
+    """Remove the containers of dead leases, and if asked the cached images that no living lease uses."""
+    ours = {"label": f"{CACHE_LABEL}={cache_id()}"}
+    with engine.api() as api:
+        # Listed first, so that the lease of each is older than the survey.
+        containers = api.containers(all=True, filters=ours)
+        with survey() as found:
+            # Someone else's container on one of our images has an empty lease, or none.
+            alive = {*found.living, "", None}
+        for container in containers:
+            if container["Labels"].get(LEASE_LABEL) not in alive:
+                remove_container(api, container["Id"])
+                yield f"container {container['Id'][:12]}"
+        if not with_images:
+            return
+        with survey() as found:
+            for tag in [tag for image in api.images(filters=ours) for tag in image["RepoTags"] or ()]:
+                repository, _, key = tag.rpartition(":")
+                if repository.rpartition("/")[2] == REPOSITORY and key not in found.used:
+                    with suppress(APIError):  # A container still uses it.
+                        api.remove_image(tag)
+                        yield f"image {tag}"
 
 
 def _proxies() -> dict[str, str]:

@@ -15,6 +15,7 @@ from urllib3.exceptions import HTTPError
 
 from agent_eval.core.errors import TransientError
 from agent_eval.core.text import clip, printable
+from agent_eval.sandbox import settings
 from agent_eval.sandbox.base import Ports
 from agent_eval.sandbox.relay import Relay
 from agent_eval.sandbox.shell import CHUNK, PATIENCE, STDOUT, Channel
@@ -36,6 +37,7 @@ class Engine:
             self.info: dict[str, Any] = api.info()
             self.network = "bridge" if any(net["Name"] in ("bridge", "podman") for net in api.networks()) else "host"
             """The one that leads outside."""
+            self.build_network = settings.build_network() or self.network
             path = getattr(getattr(api, "_custom_adapter", None), "socket_path", None)
             self.description = f"Docker {self.info['ServerVersion']} at {f'unix://{path}' if path else api.base_url}"
 

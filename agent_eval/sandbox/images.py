@@ -3,6 +3,7 @@
 import io
 import re
 import tarfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -35,11 +36,12 @@ def find(api: docker.APIClient, name: str) -> Details | None:
         return None
 
 
-def obtain(api: docker.APIClient, name: str) -> Details:
+def obtain(api: docker.APIClient, name: str, say: Callable[[str], None]) -> Details:
     """An image that the daemon has, or else can pull."""
     try:
         if found := find(api, name):
             return found
+        say(f"Pulling {name}")
         problems = [event["error"] for event in api.pull(name, stream=True, decode=True) if "error" in event]
         if not problems:
             return inspect(api, name)

@@ -12,6 +12,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -44,13 +45,22 @@ class Lease:
             remove_tree(self.folder)
 
 
+class Survey(NamedTuple):
+    living: set[str]
+    """The names of the leases that are held."""
+    used: set[str]
+    """The keys of the images that they use."""
+    dead: list[Path]
+
+
 @contextmanager
-def survey() -> Iterator[tuple[list[Path], list[Path]]]:
-    """The folders of the living leases and of the dead ones. No lease begins or takes up an image meanwhile."""
+def survey() -> Iterator[Survey]:
+    """No lease begins or takes up an image during the block."""
     with _registry():
         folders = set(cache_folder("leases").iterdir())
         living = set(filter(_is_held, folders))
-        yield sorted(living), sorted(folders - living)
+        used = {mark.stem for folder in living for mark in folder.glob("*.used")}
+        yield Survey({folder.name for folder in living}, used, sorted(folders - living))
 
 
 def remove_tree(folder: Path) -> None:
