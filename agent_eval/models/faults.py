@@ -72,6 +72,11 @@ class Fault(Exception):
         """Set where the fault is the agent's own."""
         return _ENDINGS.get(self.kind)
 
+    @property
+    def is_about_tools(self) -> bool:
+        """A treatment can cause such a rejection, with an MCP server whose schema the provider will not take."""
+        return self.kind is Kind.REJECTED and bool(re.search(r"tools[.\[]\d|schema for function", self.detail))
+
     def error(self, route: Route) -> InfrastructureError:
         said = f"({self.detail})"
         match self.kind:

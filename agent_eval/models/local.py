@@ -1,9 +1,11 @@
 """The embedded model: downloaded once, and run on the one thread that may touch it."""
 
 import json
+import os
+import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +18,7 @@ from agent_eval.core.outcomes import Usage
 from agent_eval.core.text import clip
 from agent_eval.models.endpoint import Endpoint
 from agent_eval.models.faults import stopped
-from agent_eval.models.reply import Question, Reply
+from agent_eval.models.reply import Message, Question, Reply, Shape
 from agent_eval.models.wires.base import Answer
 
 T = TypeVar("T")
@@ -76,7 +78,8 @@ class LocalModel:
         answer, usage = Answer(), Usage(cost_usd=0)
         try:
             # Streaming is what lets a timeout or the end of the run stop the model.
-            for chunk in self._runner.send_chat_completion_request(_request(endpoint, question)):
+            request = _request(endpoint, question.messages, question.shape)
+            for chunk in self._runner.send_chat_completion_request(request):
                 if self._closed.is_set():
                     raise stopped()
                 choice = chunk.choices[0]
@@ -89,19 +92,18 @@ class LocalModel:
                     answer.ending = Ending.TIMEOUT
                     break
         except ValueError as error:
-            if "longer than" in str(error) or "too long" in str(error):
+            if "sequence length is greater" in str(error):
                 return Reply(usage=usage, ending=Ending.LIMIT, reason=_cause(error), waited=waited)
             raise InfrastructureError(f"the model {self._name} failed: {_cause(error)}") from error
         return Reply.of(answer, usage, waited)
 
 
-def _request(endpoint: Endpoint, question: Question) -> Any:
+def _request(endpoint: Endpoint, messages: Sequence[Message], shape: Shape) -> Any:
     import mistralrs
 
-    shape = question.shape
     return mistralrs.ChatCompletionRequest(
         model="default",
-        messages=[{"role": message["role"], "content": message["content"]} for message in question.messages],
+        messages=[{"role": message["role"], "content": message["content"]} for message in messages],
         temperature=_TEMPERATURE if endpoint.temperature is None else endpoint.temperature,
         top_k=_TOP_K,
         max_tokens=endpoint.max_tokens or _MAX_TOKENS,
@@ -112,11 +114,18 @@ def _request(endpoint: Endpoint, question: Question) -> Any:
 
 
 def _start(folder: Path) -> Any:
+    # The runtime's notes on loading would break into the progress display.
+    os.environ.setdefault("RUST_LOG", "error")
     import mistralrs
 
     try:
         which: Any = mistralrs.Which.Plain(model_id=str(folder))
-        return mistralrs.Runner(which=which, in_situ_quant="Q8_0", token_source="none")
+        runner: Any = mistralrs.Runner(which=which, in_situ_quant="Q8_0", token_source="none")
+        # Its sampler always starts from one seed, which cannot be set on a CPU. Drawing some tokens first keeps
+        # shards and resumed runs from repeating each other's replies.
+        skip = Endpoint(model="default", max_tokens=random.SystemRandom().randint(1, 24))
+        list(runner.send_chat_completion_request(_request(skip, [{"role": "user", "content": "Tell a story."}], None)))
+        return runner
     except ValueError as error:
         raise FatalError(f"the model in {folder} cannot be loaded: {_cause(error)}", _NO_DOWNLOAD) from error
 

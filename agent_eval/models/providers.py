@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from agent_eval.core.errors import InputError
 from agent_eval.core.secrets import Secrets
@@ -11,7 +11,7 @@ from agent_eval.models.endpoint import Endpoint, Route, Wire, resolve
 from agent_eval.models.faults import stopped
 from agent_eval.models.local import LocalModel
 from agent_eval.models.prices import Budget, require_price
-from agent_eval.models.reply import Message, Question, Reply, Tool
+from agent_eval.models.reply import Message, Question, Reply, Shape, Tool
 
 if TYPE_CHECKING:
     from agent_eval.models.gateway.session import Session
@@ -81,7 +81,7 @@ class Providers:
         tools: Sequence[Tool] = (),
         seed: int | None = None,
         first: bool = True,
-        shape: Mapping[str, Any] | str | None = None,
+        shape: Shape = None,
     ) -> Reply:
         """Ask once. What is the agent's failure comes back as the reply's ending; the rest is an InfrastructureError.
 

@@ -12,7 +12,10 @@ from agent_eval.models.wires.base import Answer
 Message = Mapping[str, Any]
 """As Chat Completions spells it: `role`, `content` and, for a tool's result, `tool_call_id`."""
 
-_REASONS = {
+Shape = Mapping[str, Any] | str | None
+"""A JSON Schema, or a regular expression."""
+
+REASONS = {
     Ending.LIMIT: "the reply reached the model's limit on output tokens",
     Ending.REFUSED: "the model refused",
     Ending.TIMEOUT: "the model did not finish in time",
@@ -37,7 +40,7 @@ class Question:
     timeout: float
     seed: int | None
     first: bool
-    shape: Mapping[str, Any] | str | None
+    shape: Shape
 
 
 @dataclass(frozen=True)
@@ -60,4 +63,4 @@ class Reply:
             for call in answer.calls.values()
         )
         said = {"role": "assistant", "content": answer.text, **(message or {})}
-        return cls(answer.text, calls, usage, answer.ending, _REASONS.get(answer.ending, ""), waited, said)
+        return cls(answer.text, calls, usage, answer.ending, REASONS.get(answer.ending, ""), waited, said)
