@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from agent_eval.core.endings import Ending
 from agent_eval.core.errors import InfrastructureError
@@ -119,7 +119,7 @@ def _step(step: Step, hide: Sequence[str], limit: int) -> str:
         return "[withheld]" if watch.seen else clip(text, limit)
 
     calls = [
-        {"tool": call.function_name, "arguments": clip(_line(**call.arguments), limit)}
+        {"tool": call.function_name, "arguments": clip(json.dumps(call.arguments, ensure_ascii=False), limit)}
         for call in step.tool_calls or ()
     ]
     results = [shown(result.content or "") for result in step.observation.results] if step.observation else []
@@ -144,7 +144,7 @@ def _verdicts(text: str, nonce: str) -> Iterator[_Verdict]:
     for start in re.finditer(r'\{\s*"', text):
         try:
             verdict = _Verdict.model_validate(json.JSONDecoder(strict=False).raw_decode(text, start.start())[0])
-        except (ValueError, ValidationError, RecursionError):
+        except (ValueError, RecursionError):
             continue
         if verdict.nonce == nonce:
             yield verdict

@@ -15,7 +15,7 @@ from agent_eval.models.gateway import recorder
 from agent_eval.models.prices import BudgetSpent
 from agent_eval.models.providers import Providers
 from tests.support.gateway_client import KEY, WIRES, ask, connect, connection, request, send
-from tests.support.scripted_model import Call, Fail, Say, Shell, in_order
+from tests.support.scripted_model import Call, Fail, Say, Shell, by_number, in_order
 
 AGENT = AgentInfo(name="test")
 every_wire = pytest.mark.parametrize("wire", WIRES)
@@ -25,10 +25,6 @@ both_ways = pytest.mark.parametrize("stream", [True, False])
 def call_id(response):
     found = re.search(r'"((?:call|toolu)_[0-9a-f]{16})"', response.text)
     return found and found[1]
-
-
-def by_number(*steps):
-    return lambda request: steps[min(request.number, len(steps) - 1)]
 
 
 @every_wire

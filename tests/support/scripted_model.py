@@ -167,6 +167,11 @@ def in_order(*steps):
     return lambda request: steps[min(len(request.results), len(steps) - 1)] if request.tools else Say("aside")
 
 
+def by_number(*steps):
+    """A script that takes one step for each request, and then repeats the last."""
+    return lambda request: steps[min(request.number, len(steps) - 1)]
+
+
 def verdict(request, score, **fields):
     """What a judge that follows its instructions would say."""
     nonce = re.search(r'"nonce": "(\w+)"', request.text)[1]
