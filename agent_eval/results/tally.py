@@ -40,14 +40,13 @@ class Sample:
     def __init__(self, trials: list[TrialRecord], planned: int = 0) -> None:
         self.trials = trials
         self.scored = [trial for trial in trials if trial.status != "error"]
+        self._passed = sum(trial.status == "passed" for trial in self.scored)
         self.errors = len(trials) - len(self.scored)
         self.unrun = max(planned - len(trials), 0)
 
     def passed(self, capability: str | None = None) -> int:
         """A scored trial that does not report the capability has failed it."""
-        if capability is None:
-            return sum(trial.status == "passed" for trial in self.scored)
-        return self._capabilities[capability]
+        return self._passed if capability is None else self._capabilities[capability]
 
     def counts(self, capability: str | None) -> Counts:
         return Counts(self.passed(capability), len(self.scored), self.errors, self.unrun)
