@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from agent_eval.core.errors import InputError, TransientError
+from agent_eval.core.errors import InfrastructureError, InputError, TransientError
+from agent_eval.core.secrets import Secrets
 from agent_eval.core.settings import cache_folder
 from agent_eval.core.text import Capture, clip, printable
 from agent_eval.sandbox import settings, tree
@@ -40,7 +41,7 @@ class BaseBackend(ABC):
         self._changed = threading.Condition()
         self._running: set[Channel] = set()
         self._unfinished = 0
-        self._room_to_end = threading.Semaphore(_ENDING_AT_ONCE)
+        self._ending = 0
         self._closed = False
 
     @abstractmethod
@@ -56,7 +57,7 @@ class BaseBackend(ABC):
         with ExitStack() as stack:
             session, layered = self._launch(stack, image, limits, open_network, ports or {})
             start = self._starts.get(image.id) if layered else None
-            session.start = tree.scan(session.shell) if start is None else start
+            session.start = _scan_start(session) if start is None else start
             if layered:
                 self._starts[image.id] = session.start
             yield session
@@ -64,10 +65,8 @@ class BaseBackend(ABC):
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            running = list(self._running)
-        for channel in running:
-            self._end(channel)
-        with self._changed:
+            for channel in list(self._running):
+                self._end(channel)
             self._changed.wait_for(lambda: not self._unfinished)
             self.lease.release()
 
@@ -75,6 +74,7 @@ class BaseBackend(ABC):
     def tracked(self, launch: Callable[[], C]) -> Iterator[C]:
         """A channel that ends with the block or with the backend. Its removal goes on in the background."""
         with self._changed:
+            self._changed.wait_for(lambda: self._ending < _ENDING_AT_ONCE)
             self._require_open()
             self._unfinished += 1
         try:
@@ -103,25 +103,31 @@ class BaseBackend(ABC):
 
     def _end(self, channel: Channel) -> None:
         with self._changed:
-            if channel not in self._running:
-                return
-            self._running.remove(channel)
-        channel.cut()
-        room = self._room_to_end.acquire(timeout=0 if self._closed else None)
-        threading.Thread(target=self._dispose, args=(channel, room), daemon=True).start()
+            if channel in self._running:
+                self._running.remove(channel)
+                channel.cut()
+                self._ending += 1
+                threading.Thread(target=self._dispose, args=(channel,), daemon=True).start()
 
-    def _dispose(self, channel: Channel, room: bool) -> None:
+    def _dispose(self, channel: Channel) -> None:
         try:
             channel.dispose()
         finally:
-            if room:
-                self._room_to_end.release()
-            self._finish()
+            with self._changed:
+                self._ending -= 1
+                self._finish()
 
     def _finish(self) -> None:
         with self._changed:
             self._unfinished -= 1
             self._changed.notify_all()
+
+
+def _scan_start(session: Session) -> tree.Tree:
+    try:
+        return tree.scan(session.shell)
+    except Damaged as error:
+        raise InfrastructureError(f"the sandbox is unusable before anything has run in it: {error}") from error
 
 
 def cache_key(origin: object, steps: Steps = ()) -> str:
@@ -159,8 +165,12 @@ def _set_up(session: Session, step: Setup, env: Mapping[str, str]) -> None:
     )
     if ending.code or ending.timed_out:
         how = f"took more than {SETUP_SECONDS:,} seconds" if ending.timed_out else f"exited with code {ending.code}"
+        secrets = Secrets()
+        for value in step.env.values():
+            secrets.mask(value)
+        tail = secrets.scrub_text(output.text())[-2000:].rstrip()
         raise InputError(
-            printable(f"the set-up command `{clip(step.command, 200)}` {how}:\n{output.text()[-3000:].rstrip()}"),
+            printable(f"the set-up command `{clip(step.command, 200)}` {how}:\n{tail}"),
             "Correct the command. If it could not reach the network, see AGENT_EVAL_BUILD_NETWORK and "
             "AGENT_EVAL_CA_BUNDLE in docs/sandboxes.md.",
         )

@@ -23,6 +23,7 @@ _TYPES: dict[Kind, bytes] = {
     "directory": tarfile.DIRTYPE,
     "deleted": tarfile.CHRTYPE,
 }
+_END = bytes(2 * tarfile.BLOCKSIZE)
 _KINDS = {code: kind for kind, code in _TYPES.items()}
 
 
@@ -60,7 +61,7 @@ def write_changes(target: IO[bytes], changes: Iterable[Change], *, maskable: boo
         for done in range(0, member.size, CHUNK):
             target.write(change.content.read(min(CHUNK, member.size - done)))
         target.write(bytes(-member.size % tarfile.BLOCKSIZE))
-    target.write(bytes(2 * tarfile.BLOCKSIZE))
+    target.write(_END)
 
 
 def read_changes(source: IO[bytes]) -> Iterator[Change]:
@@ -68,7 +69,9 @@ def read_changes(source: IO[bytes]) -> Iterator[Change]:
 
     Each file below a deleted folder has a deletion of its own. A path that only changed its kind has none.
     """
-    size = 0
+    size, start = 0, source.tell()
+    end = source.seek(0, io.SEEK_END)
+    source.seek(start)
     try:
         with tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as archive:
             for count, member in enumerate(iter(archive.next, None), 1):
@@ -76,7 +79,13 @@ def read_changes(source: IO[bytes]) -> Iterator[Change]:
                 archive.members.clear()  # type: ignore[attr-defined]
                 size += member.size
                 check_limits(count, size)
+                if archive.offset > end:
+                    break
                 yield _change(archive, member)
+            # The library takes a broken header, or none, for the end of the archive.
+            source.seek(archive.offset)
+            if source.read(len(_END)) != _END:
+                raise tarfile.ReadError("they are cut short")
     except tarfile.TarError as error:
         raise Damaged(f"the saved changes cannot be read: {error}") from error
 

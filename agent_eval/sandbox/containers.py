@@ -21,6 +21,7 @@ from agent_eval.sandbox.engine import (
     OWNER_LABEL,
     Container,
     Engine,
+    Refused,
     remove_container,
     serve_ports,
 )
@@ -30,6 +31,8 @@ from agent_eval.sandbox.protocol import HOSTNAME, TOOLS, WORKSPACE, Base, Damage
 from agent_eval.sandbox.session import Session
 
 _SHELL = {"Entrypoint": ["/bin/sh"], "Cmd": ["-s"]}
+# Few daemons can limit a container's disk. This at least stops one runaway file from filling it.
+_ULIMITS = {"core": 0, "fsize": 4 << 30}
 _RELAY_LIMITS = Limits(memory_mb=256, cpus=1, processes=16)
 _HOME_LABEL, _UID_LABEL, _PYTHON_LABEL = "agent-eval.home", "agent-eval.uid", "agent-eval.python"
 _NEEDED = "cat chmod chown find head id mkdir readlink rm stat tar"
@@ -55,6 +58,17 @@ class DockerBackend(BaseBackend):
         self._default: Image | None = None
 
     def prepare(self, base: Base | Image, steps: Steps) -> Image:
+        try:
+            return self._prepare(base, steps)
+        except Refused as error:
+            if isinstance(base, Image):
+                raise
+            raise InputError(
+                f"the image {base.name or base.dockerfile or settings.default_image()} cannot be used: {error.cause}",
+                f"It needs /bin/sh and these tools: {_NEEDED}. AGENT_EVAL_BUILD_NETWORK, if set, must name a network.",
+            ) from error
+
+    def _prepare(self, base: Base | Image, steps: Steps) -> Image:
         with self._engine.api() as api:
             origin = self._origin(api, base)
             if isinstance(base, Image) and not steps:
@@ -97,7 +111,8 @@ class DockerBackend(BaseBackend):
             session = Session(container)
             uid, gid, home, _ = _identify(session)
             _hand_over(api, container, uid, gid, home)
-            run_steps(session, steps, {**_proxies(), "HOME": home}, derived=derived)
+            # Debian guards its Python from pip, but this one is ours to change.
+            run_steps(session, steps, {**_proxies(), "HOME": home, "PIP_BREAK_SYSTEM_PACKAGES": "1"}, derived=derived)
             if steps:
                 _hand_over(api, container, uid, gid, home)
             facts = {_HOME_LABEL: home, _UID_LABEL: uid, _PYTHON_LABEL: _identify(session)[3]}
@@ -139,7 +154,7 @@ class DockerBackend(BaseBackend):
             # The daemon refuses more CPUs than it has, and any such limit if its cgroups cannot keep one.
             "NanoCpus": int(min(limits.cpus, info["NCPU"]) * 1e9) if info.get("CpuCfsQuota") else 0,
             "PidsLimit": limits.processes,
-            "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+            "Ulimits": [{"Name": name, "Soft": limit, "Hard": limit} for name, limit in _ULIMITS.items()],
         }
 
     def _facts_of(self, image: Image) -> Mapping[str, str]:

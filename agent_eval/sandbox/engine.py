@@ -26,6 +26,10 @@ _FRAME = struct.Struct("!B3xI")
 _FAULTS = (DockerException, HTTPError, OSError)
 
 
+class Refused(TransientError):
+    """The daemon is well, but finds fault with a request."""
+
+
 class Engine:
     """Raises TransientError if no daemon answers."""
 
@@ -59,7 +63,8 @@ def translated() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise TransientError(f"Docker refused: {explain(error)}") from error
+        kind = Refused if error.is_client_error() else TransientError
+        raise kind(f"Docker refused: {explain(error)}") from error
     except _FAULTS as error:
         raise TransientError(f"Docker does not answer: {explain(error)}", "Check that `docker info` works.") from error
 
@@ -169,10 +174,10 @@ def serve_ports(sidecar: Container, ports: Ports) -> dict[int, int]:
         threading.Thread(target=ports[port], args=(theirs,), daemon=True).start()
         return ours
 
-    def serve(descriptor: int) -> None:
-        with suppress(OSError, EOFError):
-            Relay(connect).run(sidecar.socket.fileno(), descriptor, read, write)
-        os.close(descriptor)
+    def serve(source: int, target: int) -> None:
+        with suppress(OSError, EOFError, ValueError):
+            Relay(connect).run(source, target, read, write)
+        os.close(target)
 
     try:
         numbers = read(60).split()
@@ -181,5 +186,6 @@ def serve_ports(sidecar: Container, ports: Ports) -> dict[int, int]:
     if len(numbers) != len(ports):
         raise TransientError("the relay between the sandbox and the harness did not start")
     sidecar.socket.setblocking(False)
-    threading.Thread(target=serve, args=(os.dup(sidecar.socket.fileno()),), daemon=True).start()
+    descriptor = sidecar.socket.fileno()
+    threading.Thread(target=serve, args=(descriptor, os.dup(descriptor)), daemon=True).start()
     return dict(zip(ports, map(int, numbers), strict=True))

@@ -17,6 +17,7 @@ from agent_eval.core.errors import TransientError
 from agent_eval.core.settings import cache_folder
 from agent_eval.sandbox.base import Ports
 from agent_eval.sandbox.protocol import HOSTNAME, TOOLS, WORKSPACE, Limits
+from agent_eval.sandbox.relay import MAX_CONNECTIONS
 from agent_eval.sandbox.shell import CHUNK, PATIENCE, STDERR, STDOUT, Channel
 
 HOME = "/home/agent"
@@ -184,8 +185,14 @@ def _map_users(pid: int) -> None:
 
 
 def _accept(server: socket.socket, callback: Callable[[socket.socket], None]) -> None:
+    connections: list[socket.socket] = []
     with suppress(OSError):
         while True:
             connection = server.accept()[0]
+            connections = [other for other in connections if other.fileno() >= 0]
+            if len(connections) >= MAX_CONNECTIONS:
+                connection.close()
+                continue
+            connections.append(connection)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=callback, args=(connection,), daemon=True).start()

@@ -7,6 +7,7 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import IO
 
 from agent_eval.core.errors import InputError
@@ -23,13 +24,13 @@ _DETACH = """command exec >>/proc/self/fd/1; command exec 4>>/proc/self/fd/4
 echo 500 >/proc/self/oom_score_adj
 exec <&5 2>&4 3<&- 4>&- 5<&-"""
 
-# Folders are visited from the top, so no link is ever followed on the way to a change.
+# Folders are visited level by level from the top, so no link is ever followed on the way to a change.
 _CLEAR = """_enter || exit
 _make_way() {
     for _path; do
-        if [ -L "$_path" ] || [ ! -d "$_path" ]; then [ ! -L "$_path" ] && [ ! -e "$_path" ] || rm -f "$_path"
-        else [ -r "$_path" ] && [ -w "$_path" ] && [ -x "$_path" ] || chmod u+rwx "$_path"; fi || return
+        if [ -L "$_path" ] || { [ -e "$_path" ] && [ ! -d "$_path" ]; }; then rm -f "$_path" || return; fi
     done
+    chmod u+rwx "$@" 2>/dev/null || :
 }
 _remove() {
     rm -rf "$@" 2>/dev/null && return
@@ -153,12 +154,13 @@ class _Plan:
             raise Damaged(f"the saved changes use {min(clash)!r} both as a folder and as something else")
         doomed = self.deleted | self.leaves
         topmost = sorted(path for path in doomed if doomed.isdisjoint(tree.parents(path)))
-        folders = self.folders.union(*map(tree.parents, topmost))
-        return (
-            _CLEAR
-            + for_each("_make_way", (f"./{path}" for path in sorted(folders)))
-            + for_each("_remove", (f"./{path}" for path in topmost))
-        )
+        folders = sorted(self.folders.union(*map(tree.parents, topmost)), key=_depth)
+        levels = (for_each("_make_way", map("./{}".format, level)) for _, level in groupby(folders, _depth))
+        return _CLEAR + "".join(levels) + for_each("_remove", map("./{}".format, topmost))
+
+
+def _depth(path: str) -> int:
+    return path.count("/")
 
 
 def _launch(command: str, env: Mapping[str, str]) -> str:

@@ -145,8 +145,7 @@ class Shell:
             return self._exchange(script, sinks, left, upload)
         except BaseException as error:
             # Unread output or unsent input would be taken for part of the next exchange.
-            known = isinstance(error, Damaged | TransientError)
-            self._failure = error if known else TransientError("the sandbox was abandoned")  # type: ignore[assignment]
+            self._failure = error if isinstance(error, Damaged) else _lost()
             self._channel.cut()
             raise
 
@@ -193,7 +192,7 @@ class Shell:
     def _receive(self, timeout: float) -> Iterable[tuple[int, bytes]]:
         try:
             pieces = self._channel.receive(timeout)
-        except (OSError, EOFError) as error:
+        except (OSError, EOFError, ValueError) as error:  # The last, from a stream that was closed under us.
             raise _lost() from error
         # Hanging up kills the command, which must not pass for a crash of its own.
         if self._channel.was_cut:

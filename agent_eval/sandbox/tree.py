@@ -28,7 +28,7 @@ _FIND = (
 )
 _DESCRIBE = f"""_describe() {{
     {_STAT} "$@" 2>/dev/null
-    for _path; do [ -r "$_path" ] || printf '//?/0//%s\\n' "$_path"; done
+    for _path; do [ -f "$_path" ] && true <"$_path" || printf '//?/0//%s\\n' "$_path"; done 2>/dev/null
 }}
 """
 _READ_LINKS = '_links() { readlink "$@" 2>/dev/null || for _path; do readlink "$_path"; done; }\n'
