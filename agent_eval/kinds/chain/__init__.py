@@ -1,0 +1,1 @@
+"""Chains: one input runs through several agents."""
