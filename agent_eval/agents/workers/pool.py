@@ -1,0 +1,148 @@
+"""Workers that have loaded the same code. Give each agent and arm a pool of its own, and they share no state."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
+
+from agent_eval.agents.workers.worker import Answer, Result, Setup, Worker
+from agent_eval.core.endings import Ending
+from agent_eval.core.errors import FatalError, InputError, TransientError
+from agent_eval.core.text import clip
+
+MOST_JOBS = 32
+
+# Calls this short are served sooner by waiting for a worker than by starting one.
+_QUICK = 0.002
+_PATIENCE = 0.02
+
+
+class Pool:
+    """Any thread may call any method. Workers are started when calls would otherwise wait."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.memory = 0
+        """About how many bytes one more worker takes. Known once the pool is ready."""
+        self._setup = setup
+        self._first = threading.Lock()
+        self._template: Worker | None = None
+        self._changed = threading.Condition()
+        self._all: set[Worker] = set()
+        self._idle: list[Worker] = []
+        self._starting = 0
+        self._slow = False
+        self._returned = 0.0
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def ready(self) -> None:
+        """Raises InputError when the code cannot be imported."""
+        with self._first:
+            if self.memory:
+                return
+            worker = self._start(as_template=True)
+            with self._changed:
+                if worker.facts["template"]:
+                    self._template = worker
+                else:
+                    self._idle.append(worker)
+            self.memory = worker.facts["memory"] // (4 if self._template else 1)
+
+    def call(self, name: str, *arguments: object, timeout: float, answer: Answer | None = None) -> Result:
+        """`Worker.call`, on any worker."""
+        with self.lease() as worker:
+            return worker.call(name, *arguments, timeout=timeout, answer=answer)
+
+    @contextmanager
+    def lease(self) -> Iterator[Worker]:
+        """One worker for several calls, which then share its state."""
+        worker = self._take()
+        try:
+            yield worker
+        finally:
+            self._give_back(worker)
+
+    def close(self) -> None:
+        """Kill every worker. Running calls end as crashes, and later ones raise FatalError."""
+        with self._changed:
+            self._closed = True
+            for worker in self._all:
+                worker.kill()
+            unused = [*self._idle, *filter(None, [self._template])]
+            self._idle, self._template = [], None
+            self._changed.notify_all()
+        for worker in unused:
+            self._discard(worker)
+
+    def _take(self) -> Worker:
+        if not self.memory:
+            self.ready()
+        with self._changed:
+            while not self._idle and not self._worth_starting():
+                self._changed.wait(_PATIENCE)
+            if self._idle:
+                return self._idle.pop()
+            self._starting += 1
+        try:
+            return self._start()
+        except (InputError, OSError) as error:
+            self._template = None
+            raise TransientError(f"another worker could not be started: {error}") from None
+        finally:
+            with self._changed:
+                self._starting -= 1
+                self._returned = time.monotonic()
+                self._changed.notify()
+
+    def _worth_starting(self) -> bool:
+        stalled = time.monotonic() - self._returned > _PATIENCE
+        return self._closed or (self._starting < (os.cpu_count() or 1) and (self._slow or stalled))
+
+    def _start(self, *, as_template: bool = False) -> Worker:
+        with self._changed:
+            if self._closed:
+                raise FatalError("the run was stopped")
+            worker = Worker(self._setup, self._template, as_template=as_template)
+            self._all.add(worker)
+            self._returned = time.monotonic()
+        result = worker.loaded()
+        if result.ending is not Ending.FINISHED:
+            self._discard(worker)
+            where = [line.strip() for line in result.printed.splitlines() if line.startswith('  File "/')]
+            own = [line for line in where if any(str(folder) in line for folder in self._setup.path)]
+            raise InputError(
+                f"cannot import {self._setup.load[-1] if self._setup.load else 'a worker'}: "
+                + clip(result.reason, 1000)
+                + (f" ({own[-1]})" if own else ""),
+                "Name it as module:name or module.Class, importable from its folder with this Python's packages.",
+            )
+        return worker
+
+    def _give_back(self, worker: Worker) -> None:
+        with self._changed:
+            self._slow, self._returned = worker.last_seconds > _QUICK, time.monotonic()
+            if worker.alive:
+                self._idle.append(worker)
+                self._changed.notify()
+                return
+        self._discard(worker)
+
+    def _discard(self, worker: Worker) -> None:
+        with self._changed:
+            self._all.discard(worker)
+        worker.close()
+
+
+def jobs_that_fit(pools: Sequence[Pool]) -> int:
+    """How many trials may run at once, if each of these ready pools grows to that size."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    by_memory = memory // 2 // max(sum(pool.memory for pool in pools), 1)
+    by_descriptors = os.sysconf("SC_OPEN_MAX") // 5 // max(len(pools), 1)
+    return max(1, min(MOST_JOBS, by_memory, by_descriptors))
