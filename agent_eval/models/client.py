@@ -10,7 +10,8 @@ from agent_eval.models.reply import Question, Reply
 from agent_eval.models.upstream import Call, Upstream, read
 from agent_eval.models.waiting import Waits
 from agent_eval.models.wires import chat
-from agent_eval.models.wires.base import Answer, Json, Reader
+from agent_eval.models.wires.base import Answer, Json
+from agent_eval.models.wires.reader import Reader
 
 # Anthropic has no default of its own.
 _ANTHROPIC_MAX_TOKENS = 8192

@@ -1,11 +1,12 @@
 """A model as users name it, and the address and key that follow from that."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from agent_eval.core.errors import InputError
 from agent_eval.core.model import Model
@@ -32,6 +33,14 @@ class Endpoint(Model):
     @classmethod
     def _from_name(cls, value: object) -> object:
         return {"model": value} if isinstance(value, str) else value
+
+    @field_validator("model")
+    @classmethod
+    def _beside_file(cls, value: str, info: ValidationInfo) -> str:
+        """Like every path that users write, a model's folder is relative to the file being read."""
+        if value.startswith(f"{LOCAL}.") and (file := getattr(info.context, "path", None)):
+            return LOCAL + os.path.normpath(file.parent / value.removeprefix(LOCAL))
+        return value
 
     @field_validator("base_url")
     @classmethod
@@ -111,6 +120,8 @@ def resolve(endpoint: Endpoint, secrets: Secrets, wire: Wire | None = None, subs
     spoken = endpoint.api or wire
     if wire is None and spoken not in (None, "chat") and endpoint.base_url:
         raise InputError(f"api: {spoken} is for coding agents", "Remove it, and give an OpenAI-compatible base_url.")
+    if wire and (endpoint.temperature is not None or endpoint.max_tokens):
+        raise InputError("a coding agent chooses its own temperature and max_tokens", "Remove them, or use `basic`.")
     if endpoint.base_url:
         vendor, name, base = None, endpoint.base_url, secrets.expand(endpoint.base_url).strip()
         if not _usable(base):

@@ -45,7 +45,7 @@ _STATUSES = {
 _ENDINGS = {Kind.OVERFLOW: Ending.LIMIT, Kind.REFUSAL: Ending.REFUSED}
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault(Exception):
     """A request that the provider did not answer."""
 

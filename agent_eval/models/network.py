@@ -14,12 +14,14 @@ import aiohttp
 import certifi
 from yarl import URL
 
+from agent_eval.core.errors import FatalError
 from agent_eval.models.faults import stopped
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 15
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 class Options(TypedDict):
@@ -65,9 +67,12 @@ class Network:
     @cached_property
     def tls(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
-        names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
-        for bundle in {os.environ[name] for name in names if os.environ.get(name)} or {certifi.where()}:
-            context.load_verify_locations(bundle)
+        named = {os.environ[name]: name for name in _CA_VARIABLES if os.environ.get(name)}
+        for bundle, name in (named or {certifi.where(): "certifi"}).items():
+            try:
+                context.load_verify_locations(bundle)
+            except OSError as error:
+                raise FatalError(f"{name} does not name a file of certificates", "Correct it, or unset it.") from error
         return context
 
     def close(self) -> None:

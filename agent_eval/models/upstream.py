@@ -1,6 +1,7 @@
 """Sending a request to a provider, and waiting out what is worth waiting for."""
 
 import asyncio
+import io
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -86,7 +87,7 @@ class Upstream:
         timeout = aiohttp.ClientTimeout(total=call.timeout, connect=self.network.client.timeout.connect)
         try:
             response = await self.network.client.post(
-                url, data=call.body, headers=headers, timeout=timeout, **self.network.options(url)
+                url, data=io.BytesIO(call.body), headers=headers, timeout=timeout, **self.network.options(url)
             )
         except (aiohttp.ClientError, OSError) as error:
             if type(error) is TimeoutError:

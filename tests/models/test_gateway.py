@@ -169,6 +169,14 @@ def test_hosted_tools_are_stripped_unless_the_network_is_open(providers, model, 
     assert "plain.invalid" in seen.text
 
 
+def test_an_address_in_a_tool_call_is_only_text(providers, model, endpoint):
+    path, body = request("messages", results=[("a", LINK)])
+    body["messages"][1]["content"][0]["input"] = {"url": LINK}
+    with providers.gateway(endpoint) as session:
+        send(session, path, body)
+    assert model.requests[0].body == body
+
+
 @pytest.mark.parametrize("step", [Say(f"{KEY} {KEY}", headers={"request-id": KEY}), Fail(400, f"bad {KEY}")])
 def test_the_key_never_comes_back(providers, model, endpoint, step):
     model.script = lambda request: step
@@ -234,6 +242,13 @@ def test_an_outage_is_an_error_unless_the_agent_recovers(providers, model, endpo
         ask(session, wire)
     assert session.error is None
     assert [step.message for step in session.transcript(AGENT).steps] == ["Fix it.", "done"]
+
+
+def test_a_fault_of_the_gateways_own_is_not_the_agents_failure(providers, endpoint, monkeypatch):
+    monkeypatch.setattr(recorder, "CAPACITY", None)
+    with providers.gateway(endpoint) as session:
+        assert ask(session).status == 500
+    assert "the gateway failed" in str(session.error)
 
 
 def test_a_lasting_outage_stops_the_agent(providers, model, endpoint):
@@ -322,6 +337,16 @@ def test_a_subagents_steps_are_marked(providers, model, endpoint, wire):
     steps = session.transcript(AGENT).steps
     assert [step.extra for step in steps] == [None, None, *[{"subagent": 1}] * 3, None]
     assert [step.observation.results[0].content for step in steps if step.tool_calls] == ["Nothing.", "a.py"]
+
+
+def test_a_subagent_that_copies_its_parent_and_speaks_last_does_not_give_the_final_message(providers, model, endpoint):
+    model.script = by_number(Say("Finished."), Say("Late."))
+    with providers.gateway(endpoint) as session:
+        ask(session, "responses")
+        send(session, *request("responses"), {"thread-id": "2", "x-codex-parent-thread-id": "1"})
+    transcript = session.transcript(AGENT)
+    assert [step.message for step in transcript.steps if step.extra] == ["Fix it.", "Late."]
+    assert transcript.final_message == "Finished."
 
 
 def test_a_long_transcript_is_cut_short_and_keeps_its_final_message(providers, model, endpoint, monkeypatch):

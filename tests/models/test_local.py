@@ -10,6 +10,7 @@ from agent_eval.core.errors import InputError
 from agent_eval.core.transcript import AgentInfo, Step, Transcript
 from agent_eval.models.endpoint import Endpoint
 from agent_eval.models.judge import Criterion, Material, judge
+from agent_eval.spec.document import Document, Resources
 
 pytest.importorskip("mistralrs")
 
@@ -17,8 +18,10 @@ SMALL = Endpoint(model="local:HuggingFaceTB/SmolLM2-360M-Instruct", max_tokens=1
 
 
 def test_a_folder_without_a_model_is_refused(providers, tmp_path):
-    with pytest.raises(InputError, match="safetensors"):
-        providers.ready(Endpoint(model=f"local:{tmp_path}"))
+    document = Document.read(tmp_path / "experiments" / "e.yaml", Resources(), "local:../weights")
+    with pytest.raises(InputError, match="safetensors") as raised:
+        providers.ready(document.parse(Endpoint, document.data))
+    assert str(tmp_path / "weights") in raised.value.cause
 
 
 def test_a_failed_download_points_to_the_scripted_example(tmp_path):

@@ -11,7 +11,7 @@ from agent_eval.models.endpoint import Route
 from agent_eval.models.upstream import read
 from agent_eval.models.watch import Watch
 from agent_eval.models.wires import chat, gemini, messages, responses
-from agent_eval.models.wires.base import Reader
+from agent_eval.models.wires.reader import Reader
 from tests.support.gateway_client import KEY
 from tests.support.scripted_model import Request, Say
 from tests.support.scripted_wires import RENDER

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agent_eval.models.endpoint import Route, Wire
 from agent_eval.models.wires import chat, gemini, messages, responses
-from agent_eval.models.wires.base import MALFORMED, Format, Item, Json, objects
+from agent_eval.models.wires.base import MALFORMED, Format, Item, Json
 
 _FORMATS: dict[Wire, Format] = {"chat": chat, "responses": responses, "messages": messages, "gemini": gemini}
 # Whole, undecoded paths. The part named `path` is the only part that goes upstream.
@@ -25,8 +25,9 @@ _HEADERS = re.compile(
 )
 _CREDENTIALS = ("authorization", "x-api-key", "x-goog-api-key", "chatgpt-account-id")
 _SEARCHING_MODELS = re.compile(r":online|search|sonar|compound", re.IGNORECASE)
-_HOLDERS = ("messages", "input", "contents", "content", "output", "parts", "source", "system", "functionResponse")
-_HOLDERS_OF_PARTS = frozenset({*_HOLDERS, "systemInstruction", "system_instruction", "function_response"})
+_HISTORIES = frozenset({"messages", "input", "contents", "system", "systemInstruction", "system_instruction"})
+# Never `input` or `args` down here: an address among a tool call's arguments is only text.
+_PARTS = frozenset({"content", "output", "parts", "source", "functionResponse", "function_response"})
 _LINKS = frozenset({"image_url", "file_url", "video_url", "audio_url", "fileData", "file_data", "url"})
 
 
@@ -47,6 +48,8 @@ class Admitted:
     items: list[Item]
     generates: bool
     """False for a request that only counts tokens."""
+    subagent: str | None
+    """Codex names its sub-agents, whose conversations may be copies of their parent's."""
 
     def encode(self) -> bytes:
         """Always written anew, so that the provider cannot read the agent's bytes differently than we did."""
@@ -62,7 +65,7 @@ def admit(route: Route, target: str, headers: Mapping[str, str], body: bytes, op
         model = str(found.groupdict().get("model") or request.get("model") or route.model)
         if not open_network:
             wire.confine(request)
-            _drop_links(request)
+            _drop_links(request, _HISTORIES)
         if name == "chat" and request.get("stream"):
             request["stream_options"] = {**(request.get("stream_options") or {}), "include_usage": True}
         tools, items = tuple(map(str, wire.tools(request))), list(wire.items(request))
@@ -74,7 +77,9 @@ def admit(route: Route, target: str, headers: Mapping[str, str], body: bytes, op
     credentials = route.credentials(name) or {key: sent[key] for key in _CREDENTIALS if key in sent}
     passed = {key: value for key, value in sent.items() if _HEADERS.fullmatch(key)}
     url = route.url(name, found["path"], "&".join(part for part in _QUERIES if part in query.split("&")))
-    return Admitted(wire, url, passed | credentials, request, model, tools, items, not path.endswith(_COUNTING))
+    subagent = sent.get("thread-id") if "x-codex-parent-thread-id" in sent else None
+    generates = not path.endswith(_COUNTING)
+    return Admitted(wire, url, passed | credentials, request, model, tools, items, generates, subagent)
 
 
 def _match(path: str) -> tuple[Wire, re.Match[str]]:
@@ -84,12 +89,12 @@ def _match(path: str) -> tuple[Wire, re.Match[str]]:
     raise Denied(404, "only the model's endpoints can be reached")
 
 
-def _drop_links(holder: Json) -> bool:
+def _drop_links(holder: Json, keys: frozenset[str] = _PARTS) -> bool:
     """Remove the images and files that the provider would fetch from an address. True if this is one of them."""
-    for key in _HOLDERS_OF_PARTS.intersection(holder):
+    for key in keys.intersection(holder):
         value = holder[key]
         if isinstance(value, list):
-            holder[key] = [part for part in objects(value) if not _drop_links(part)]
+            holder[key] = [part for part in value if not (isinstance(part, dict) and _drop_links(part))]
         elif isinstance(value, dict) and _drop_links(value):
             return True
     return not _LINKS.isdisjoint(holder) and any(_is_link(holder[key]) for key in _LINKS.intersection(holder))

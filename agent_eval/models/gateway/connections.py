@@ -70,7 +70,7 @@ class _Server(web.Server):
     def __init__(self, handler: Handler) -> None:
         # What a sandbox sends, however malformed, is not for the harness's terminal.
         quiet = logging.Logger("gateway", logging.CRITICAL)
-        super().__init__(self._handle, handler_cancellation=True, access_log=None, logger=quiet)
+        super().__init__(self._handle, handler_cancellation=True, access_log=None, logger=quiet, read_bufsize=1 << 20)
         self._handler = handler
         self.lost = asyncio.Event()
         self.idle = asyncio.Event()

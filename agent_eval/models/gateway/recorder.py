@@ -51,10 +51,10 @@ class Recorder:
         self._call_ids: set[str] = set()
         self._room = CAPACITY
 
-    def hear(self, items: Sequence[Item], tools: Sequence[str]) -> Thread:
+    def hear(self, items: Sequence[Item], tools: Sequence[str], subagent: str | None) -> Thread:
         opening = list(takewhile(lambda item: item.source in ("system", "user"), items))
         news = list(takewhile(lambda item: item.source != "agent", reversed(items)))[::-1]
-        thread = self._thread([item.text for item in opening if item.source == "user"], frozenset(tools))
+        thread = self._thread([item.text for item in opening if item.source == "user"], frozenset(tools), subagent)
         heard = hash((len(items), *(item.text for item in news if item.source != "system")))
         if heard != thread.heard:
             if thread.heard is None and len(news) < len(items):
@@ -108,13 +108,13 @@ class Recorder:
         extra: dict[str, JsonValue] | None = {"cut_short": True} if self._room < 0 else None
         return Transcript(agent=agent, steps=steps, final_metrics=metrics, extra=extra)
 
-    def _thread(self, opening: list[str], tools: frozenset[str]) -> Thread:
+    def _thread(self, opening: list[str], tools: frozenset[str], subagent: str | None) -> Thread:
         """A conversation is known by the user's messages that open it. With none, the provider holds the history."""
-        key = hash((bool(tools), *opening))
-        if thread := self._threads.get(key) or (None if opening else self._main):
+        key = hash(subagent or (bool(tools), *opening))
+        if thread := self._threads.get(key) or (None if opening or subagent else self._main):
             return thread
         main = self._main
-        if any(hash(text.strip()) in self._arguments for text in opening):
+        if subagent or any(hash(text.strip()) in self._arguments for text in opening):
             thread = Thread("subagent", tools)
         elif not tools:
             thread = Thread("aside", tools)

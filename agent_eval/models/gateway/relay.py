@@ -13,7 +13,7 @@ from agent_eval.models.gateway.recorder import Recorder, Thread
 from agent_eval.models.upstream import Call, Upstream, masked, read
 from agent_eval.models.waiting import Waits
 from agent_eval.models.watch import Watch
-from agent_eval.models.wires.base import Reader
+from agent_eval.models.wires.reader import Reader
 
 _RETURNED = ("content-type", "request-id", "x-request-id", "x-codex-turn-state")
 
@@ -43,6 +43,12 @@ class Relay:
             if not fault.body or fault.status < 400:
                 raise Denied(502, fault.detail) from None
             return web.Response(status=fault.status, body=fault.body, content_type="application/json")
+        except (Denied, ConnectionError):
+            raise
+        except Exception as error:
+            # Left to the HTTP server, a fault of our own would be a silent 500, and count as the agent's failure.
+            self._ledger.stop(error=InfrastructureError(f"the gateway failed: {type(error).__name__}: {error}"))
+            raise
 
     async def _count(self, call: Call) -> web.Response:
         # Agents manage without a count, so its faults are not the trial's, and never end the attempt.
@@ -52,7 +58,7 @@ class Relay:
         return web.Response(body=body, content_type="application/json")
 
     async def _generate(self, request: web.BaseRequest, admitted: Admitted, call: Call) -> web.StreamResponse:
-        thread = self._recorder.hear(admitted.items, admitted.tools)
+        thread = self._recorder.hear(admitted.items, admitted.tools, admitted.subagent)
         self._ledger.begin(admitted)
         self._watch.scan(admitted.request)
         try:

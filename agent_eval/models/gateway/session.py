@@ -25,7 +25,8 @@ from agent_eval.models.upstream import LARGEST_BODY, Upstream
 from agent_eval.models.waiting import Waits
 from agent_eval.models.watch import Watch
 
-_MOST_REQUESTS = 32
+_MOST_REQUESTS = 64
+"""At once, from one sandbox. Each is held in memory, so further ones wait their turn."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from agent_eval.core.endings import Ending
 from agent_eval.models.prices import Tokens
 from agent_eval.models.watch import strings
-from agent_eval.models.wires.base import Answer, Invocation, Item, Json, count, drop, objects, spoken, text_of
+from agent_eval.models.wires.base import Answer, Invocation, Item, Json
+from agent_eval.models.wires.parts import count, drop, objects, spoken, text_of
 
 # The API reads each field's name in two spellings.
 _DECLARATIONS = ("functionDeclarations", "function_declarations")

@@ -5,18 +5,8 @@ from collections.abc import Iterator
 
 from agent_eval.core.endings import Ending
 from agent_eval.models.prices import Tokens
-from agent_eval.models.wires.base import (
-    Answer,
-    Invocation,
-    Item,
-    Json,
-    count,
-    drop,
-    keep_tools,
-    objects,
-    spoken,
-    text_of,
-)
+from agent_eval.models.wires.base import Answer, Invocation, Item, Json
+from agent_eval.models.wires.parts import count, drop, keep_tools, objects, spoken, text_of
 
 _OWN_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_", "tool_search_tool_")
 _ENDINGS = {"refusal": Ending.REFUSED, "max_tokens": Ending.LIMIT, "model_context_window_exceeded": Ending.LIMIT}

@@ -6,18 +6,8 @@ from collections.abc import Iterator
 from agent_eval.core.endings import Ending
 from agent_eval.models.faults import Fault
 from agent_eval.models.prices import Tokens
-from agent_eval.models.wires.base import (
-    Answer,
-    Invocation,
-    Item,
-    Json,
-    count,
-    drop,
-    keep_tools,
-    objects,
-    spoken,
-    text_of,
-)
+from agent_eval.models.wires.base import Answer, Invocation, Item, Json
+from agent_eval.models.wires.parts import count, drop, keep_tools, objects, spoken, text_of
 
 _OWN_TOOLS = ("function", "custom", "namespace", "tool_search", "local_shell", "apply_patch")
 
