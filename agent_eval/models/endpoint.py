@@ -39,7 +39,7 @@ class Endpoint(Model):
     def _beside_file(cls, value: str, info: ValidationInfo) -> str:
         """Like every path that users write, a model's folder is relative to the file being read."""
         if value.startswith(f"{LOCAL}.") and (file := getattr(info.context, "path", None)):
-            return LOCAL + os.path.normpath(file.parent / value.removeprefix(LOCAL))
+            return f"{LOCAL}{os.path.normpath(file.parent / value.removeprefix(LOCAL))}"
         return value
 
     @field_validator("base_url")
