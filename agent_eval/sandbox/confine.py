@@ -28,7 +28,8 @@ SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25
 def call(name: str, *arguments: object) -> None:
     function = getattr(ctypes.CDLL(None, use_errno=True), name)
     if function(*(os.fsencode(value) if isinstance(value, str) else value for value in arguments)) == -1:
-        raise OSError(ctypes.get_errno(), f"{name}{arguments[:2]}: {os.strerror(ctypes.get_errno())}")
+        subject = " ".join(value for value in (name, *arguments[:2]) if isinstance(value, str))
+        raise OSError(f"the kernel refused `{subject}`: {os.strerror(ctypes.get_errno())}")
 
 
 def prctl(option: int, value: int) -> None:

@@ -57,7 +57,7 @@ class Survey(NamedTuple):
 def survey() -> Iterator[Survey]:
     """No lease begins or takes up an image during the block."""
     with _registry():
-        folders = set(cache_folder("leases").iterdir())
+        folders = set(filter(Path.is_dir, cache_folder("leases").iterdir()))
         living = set(filter(_is_held, folders))
         used = {mark.stem for folder in living for mark in folder.glob("*.used")}
         yield Survey({folder.name for folder in living}, used, sorted(folders - living))
@@ -74,7 +74,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def _registry() -> FileLock:
-    return FileLock(cache_folder("locks") / "leases", poll_interval=0.005)
+    return FileLock(cache_folder("locks") / "leases")
 
 
 def _is_held(folder: Path) -> bool:

@@ -62,8 +62,10 @@ class LocalBackend(BaseBackend):
             # A cached state proves nothing about what the kernel allows today.
             with self.start(bare, Limits()):
                 self._bare = bare
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, OSError):
+                raise InfrastructureError(f"a local sandbox could not be prepared: {error}") from error
             raise
 
     def prepare(self, base: Base | Image, steps: Steps) -> Image:

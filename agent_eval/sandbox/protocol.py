@@ -95,6 +95,12 @@ class Sandbox(Protocol):
         `paused` gives the seconds so far that count neither against the timeout nor in `Exit.seconds`.
         """
 
+    def interrupt(self) -> None:
+        """From any thread, end the running command as at its timeout; if none is running, the next one."""
+
+    def size_at_start(self, path: str) -> int | None:
+        """The size of a regular file of the image's workspace, by relative path. Costs no round trip."""
+
     def write(self, files: Mapping[str, bytes]) -> None:
         """Write files, making their folders. A path is absolute, or relative to the workspace."""
 

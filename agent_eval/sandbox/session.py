@@ -47,6 +47,7 @@ class Session:
         self.start: tree.Tree = {}
         """The workspace as the image has it."""
         self._memory_kills = 0
+        self._interrupted = False
 
     def run(
         self,
@@ -64,18 +65,29 @@ class Session:
         script = "exec 5</dev/null"
         if upload:
             script = f"_note ready; {upload.command} >{_INPUT} || exit; exec 5<{_INPUT}; rm -f {_INPUT}"
-        script += f"\n_enter || exit\n_watch; ( {_DETACH}\n{launch} ); _sweep"
+        script += f"\n_enter || exit\n_watch; ( _note running; {_DETACH}\n{launch} ); _sweep"
         began = time.monotonic()
 
         def seconds() -> float:
             return max(0, time.monotonic() - began - (paused() if paused else 0))
 
+        def overdue() -> bool:
+            return self._interrupted or seconds() >= timeout
+
         try:
-            reply = self.shell.call(script, {STDOUT: stdout, STDERR: stderr}, lambda: timeout - seconds(), upload)
+            reply = self.shell.call(script, {STDOUT: stdout, STDERR: stderr}, overdue, upload)
         except Unresponsive:
             return Exit(137, seconds(), timed_out=True)
+        self._interrupted = False
         starved, self._memory_kills = reply.memory_kills > self._memory_kills, reply.memory_kills
         return Exit(reply.code, seconds(), timed_out=reply.stopped, out_of_memory=starved)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def size_at_start(self, path: str) -> int | None:
+        entry = self.start.get(path)
+        return entry.size if entry and entry.kind == "file" else None
 
     def write(self, files: Mapping[str, bytes]) -> None:
         members = (

@@ -4,6 +4,7 @@ A script goes in on standard input. Its output comes back on the two output stre
 a short note. That costs a millisecond where `docker exec` costs dozens, and needs nothing in the image but `sh`.
 """
 
+import math
 import os
 import secrets
 import shlex
@@ -24,6 +25,7 @@ GRACE = 15
 """Seconds that a sandbox has to end its processes once told to."""
 CHUNK = 1 << 18
 _NOTE = 16
+_TICK = 0.1
 
 # Descriptor 3 is the script's source and 4 the real standard error; the shell's own remarks ("Killed") are dropped.
 # `kill -9 -1` is safe only in a PID namespace of our own, hence the first line.
@@ -131,29 +133,26 @@ class Shell:
         errors = Capture(1000)
         ends = time.monotonic() + PATIENCE
         sinks = {STDOUT: stdout, STDERR: errors.write}
-        reply = self.call(f"( {script}\n) 2>&4", sinks, lambda: ends - time.monotonic(), upload)
+        reply = self.call(f"( {script}\n) 2>&4", sinks, lambda: time.monotonic() > ends, upload)
         if reply.code:
             raise Damaged(f"could not {purpose}: {printable(errors.text()).strip() or f'exit code {reply.code}'}")
 
     def call(
-        self, script: str, sinks: Mapping[int, Sink | None], left: Callable[[], float], upload: Upload | None = None
+        self, script: str, sinks: Mapping[int, Sink | None], overdue: Callable[[], bool], upload: Upload | None = None
     ) -> Reply:
-        """Run a script. When `left` has no seconds left, send the line that `_watch` waits for."""
+        """Run a script. Once it is overdue and has said `_note running`, send the line that `_watch` waits for."""
         if self._failure:
             raise self._failure
         try:
-            return self._exchange(script, sinks, left, upload)
+            return self._await(self._begin(script, sinks), overdue, upload)
         except BaseException as error:
             # Unread output or unsent input would be taken for part of the next exchange.
             self._failure = error if isinstance(error, Damaged) else _lost()
             self._channel.cut()
             raise
 
-    def _exchange(
-        self, script: str, sinks: Mapping[int, Sink | None], left: Callable[[], float], upload: Upload | None
-    ) -> Reply:
+    def _begin(self, script: str, sinks: Mapping[int, Sink | None]) -> dict[int, Marked]:
         word = secrets.token_hex(12)
-        streams = {number: Marked(b"\x1e" + word.encode(), sink) for number, sink in sinks.items()}
         # One compound command, so that the shell has read all of it before anything else reads its input.
         self._send(
             encode(
@@ -162,26 +161,32 @@ class Shell:
             )
         )
         self._prelude = ""
+        return {number: Marked(b"\x1e" + word.encode(), sink) for number, sink in sinks.items()}
+
+    def _await(self, streams: Mapping[int, Marked], overdue: Callable[[], bool], upload: Upload | None) -> Reply:
         endings: dict[int, list[bytes]] = {}
-        give_up = None
+        give_up = math.inf
+        stoppable = False
         while len(endings) < len(streams):
-            if give_up is None and left() <= 0:
-                self._send(b"\n")
+            if give_up == math.inf and overdue():
                 give_up = time.monotonic() + GRACE
-            wait = left() if give_up is None else give_up - time.monotonic()
-            if give_up is not None and wait <= 0:
+            if time.monotonic() > give_up:
                 raise Unresponsive("the sandbox stopped answering")
-            for number, data in self._receive(min(max(wait, 0.01), 60)):
-                for note in streams[number].feed(data):
-                    if note == [b"ready"] and upload:
-                        while chunk := upload.source.read(CHUNK):
-                            self._send(chunk)
-                    elif number == STDOUT and not (len(note) == 2 and b"".join(note).isdigit()):
-                        raise Damaged("the sandbox's shell was broken from inside")
-                    else:
-                        endings[number] = note
+            if stoppable and give_up < math.inf:
+                self._send(b"\n")
+                stoppable = False
+            for number, note in self._notes(streams):
+                if note == [b"ready"] and upload:
+                    while chunk := upload.source.read(CHUNK):
+                        self._send(chunk)
+                elif note == [b"running"]:
+                    stoppable = True
+                elif number == STDOUT and not (len(note) == 2 and b"".join(note).isdigit()):
+                    raise Damaged("the sandbox's shell was broken from inside")
+                else:
+                    endings[number] = note
         code, kills = map(int, endings[STDOUT])
-        return Reply(code, kills, stopped=give_up is not None)
+        return Reply(code, kills, stopped=give_up < math.inf)
 
     def _send(self, data: bytes) -> None:
         try:
@@ -189,15 +194,16 @@ class Shell:
         except OSError as error:
             raise _lost() from error
 
-    def _receive(self, timeout: float) -> Iterable[tuple[int, bytes]]:
+    def _notes(self, streams: Mapping[int, Marked]) -> list[tuple[int, list[bytes]]]:
+        """Pass on the output that comes within a tick, and give the notes in it."""
         try:
-            pieces = self._channel.receive(timeout)
+            pieces = self._channel.receive(_TICK)
         except (OSError, EOFError, ValueError) as error:  # The last, from a stream that was closed under us.
             raise _lost() from error
         # Hanging up kills the command, which must not pass for a crash of its own.
         if self._channel.was_cut:
             raise _lost()
-        return pieces
+        return [(number, note) for number, data in pieces for note in streams[number].feed(data)]
 
 
 class Unresponsive(Damaged):

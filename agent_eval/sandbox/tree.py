@@ -13,6 +13,7 @@ from agent_eval.sandbox.protocol import WORKSPACE, Damaged, Sink
 from agent_eval.sandbox.shell import Shell, decode, for_each
 
 MAX_ENTRIES = 500_000
+_MAX_PATH = 4000
 _MAX_LISTING = 100 << 20
 _KINDS: dict[str, Kind] = {"-": "file", "l": "symlink", "d": "directory"}
 
@@ -144,6 +145,8 @@ def _records(shell: Shell, script: str, prefix: str) -> dict[str, Entry]:
         for record in records:
             permissions, size, stamp, path = record.split("/", 3)
             path = path.removeprefix(prefix)
+            if len(path) > _MAX_PATH:
+                raise Damaged(f"the workspace holds a path of more than {_MAX_PATH:,} characters")
             if permissions[0] == "d":
                 tree[path] = Entry(permissions, 0, "")
             elif permissions[0] in _KINDS:

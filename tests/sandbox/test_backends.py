@@ -12,7 +12,7 @@ from agent_eval.core.errors import FatalError, InputError
 from agent_eval.sandbox.backends import choose_backend, diagnose
 from agent_eval.sandbox.protocol import Base
 from tests.support import engine
-from tests.support.sandboxes import eventually
+from tests.support.sandboxes import eventually, open_backend
 
 HARNESS = """
 import os, sys
@@ -80,8 +80,8 @@ def test_nothing_runs_without_the_sandbox_that_it_needs(no_daemon, monkeypatch):
 
 
 def test_a_local_sandbox_refuses_an_image(local_sandbox):
-    with closing(choose_backend("local", own_image=False, owner="", hidden=[], say=print)) as backend:
-        pytest.raises(InputError, backend.prepare, Base("python:3.12-slim"), [])
+    with open_backend("local") as backend, pytest.raises(InputError, match="its own image"):
+        backend.prepare(Base("python:3.12-slim"), [])
 
 
 def test_sandboxes_end_with_a_killed_harness(sandbox_name, request):

@@ -53,6 +53,16 @@ def test_orphans_are_reaped_while_the_command_runs(anywhere):
         assert output(sandbox, "for n in $(seq 100); do (true &); sleep 0.001; done; echo ok") == "ok\n"
 
 
+def test_an_interruption_ends_one_command_even_before_it_starts(anywhere):
+    backend, image = anywhere
+    with backend.start(image, Limits()) as sandbox:
+        for stdin in (b"", b"prompt") * 5:
+            sandbox.interrupt()
+            assert sandbox.run("sleep 100", timeout=100, stdin=stdin).timed_out
+        assert sandbox.run("printf go; sleep 100", timeout=100, stdout=lambda _: sandbox.interrupt()).timed_out
+        assert output(sandbox, "sleep 0.01; cat", stdin=b"whole") == "whole"
+
+
 def test_paused_time_does_not_count(sandbox):
     ending = sandbox.run("sleep 0.5", timeout=0.2, paused=lambda: 100)
     assert (ending.code, ending.timed_out, ending.seconds) == (0, False, 0)

@@ -79,6 +79,7 @@ def test_files_are_written_read_and_listed(anywhere):
         assert sandbox.listing()["pkg/deep/mod.py"] == 10
         assert "link" not in sandbox.listing()
         assert sandbox.listing("/missing") == {}
+        assert list(map(sandbox.size_at_start, ["README", "link", "new/dir/a"])) == [6, None, None]
 
 
 def test_many_files_are_carried(backend, image):
@@ -147,6 +148,12 @@ def test_changes_past_a_limit_are_the_agents_doing(sandbox, monkeypatch):
         saved(sandbox)
     monkeypatch.setattr("agent_eval.sandbox.tree.MAX_ENTRIES", 10)
     with pytest.raises(Damaged, match="more than 10 files"):
+        saved(sandbox)
+
+
+def test_folders_nested_past_any_use_are_the_agents_doing(sandbox):
+    output(sandbox, "mkdir -p $(printf 'abcd/%.0s' $(seq 900))")
+    with pytest.raises(Damaged, match="a path of more than"):
         saved(sandbox)
 
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("local_sandbox")
 AS_ANYONE = """
 from agent_eval.sandbox.protocol import Base, Limits, Setup
 from tests.support.sandboxes import open_backend, output, saved, summary
-COUNT = b"import os, time\\nfor n in range(100):\\n try: os.fork() or time.sleep(99)\\n except OSError: break\\nprint(n)"
+COUNT = b"import os, time\\nfor n in range(50):\\n try: os.fork() or time.sleep(99)\\n except OSError: break\\nprint(n)"
 with open_backend("local") as backend:
     with backend.start(backend.prepare(Base(), [Setup("mkdir d; touch d/a")]), Limits(processes=20)) as sandbox:
         assert int(output(sandbox, "rm -r d; mkdir d; touch d/b; python -", stdin=COUNT)) < 20
