@@ -44,6 +44,7 @@ class Options:
     max_cost: float | None = None
     fail_on: Literal["hurts", "not-helps"] | None = None
     smoke: bool = False
+    repeats: int = Context.repeats
     shard: tuple[int, int] | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
 
@@ -53,4 +54,4 @@ class Options:
 
     def context(self, resources: Resources, say: Callable[[str], None], seed: int = 0, spent: float = 0) -> Context:
         providers = Providers(resources.secrets, max_cost=self.max_cost, spent=spent, say=say)
-        return Context(providers, say, seed, self.sandbox, self.jobs)
+        return Context(providers, say, seed, self.sandbox, self.jobs, self.repeats)

@@ -19,3 +19,9 @@ def show_json(value: object) -> None:
     from pydantic_core import to_json
 
     click.echo(to_json(value, indent=2, ensure_ascii=True, inf_nan_mode="null"))
+
+
+def table(rows: list[list[str]]) -> str:
+    cells = [[printable(" ".join(cell.split())) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agent_eval.cli import options
+from agent_eval.cli.checking import show_plan
 from agent_eval.cli.output import say, show
 from agent_eval.cli.progress import watching
 
@@ -31,7 +32,7 @@ def run(paths: tuple[Path, ...], dry_run: bool, **values: Any) -> None:
         if dry_run:
             from agent_eval.api.planning import plan_experiment
 
-            show(plan_experiment(experiment).text())
+            show_plan(plan_experiment(experiment))
             return
         outcome = run_experiment(experiment, Options(**values), observer)
     finish(outcome)

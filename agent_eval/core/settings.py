@@ -1,6 +1,8 @@
 """Where this machine keeps what can be made again."""
 
+import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -13,3 +15,16 @@ def cache_folder(*parts: str) -> Path:
     folder = folder.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def remembered(group: str, key: str, make: Callable[[], bytes], worth_keeping: Callable[[bytes], bool] = bool) -> bytes:
+    """What `make` gave for this key before, in any process, or else what it gives now."""
+    path = cache_folder(group) / key
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_bytes()
+    data = make()
+    if worth_keeping(data):
+        partial = path.with_name(f"{key}.{os.urandom(8).hex()}")
+        partial.write_bytes(data)
+        partial.replace(path)
+    return data

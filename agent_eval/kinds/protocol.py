@@ -27,6 +27,8 @@ class Context:
     sandbox: SandboxChoice = "auto"
     jobs: int | None = None
     """The trials at once that the user asked for."""
+    repeats: int = 20
+    """How often a thorough check grades the same thing again, to see whether the grader is stable."""
 
 
 class Bench(Protocol):

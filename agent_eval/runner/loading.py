@@ -119,7 +119,7 @@ def _scenarios(documents: list[Document], selection: Selection) -> tuple[Kind, l
             cause = f"a {name} scenario needs another sort of agent than the one in {documents[0].name}"
             raise document.error(cause, "Run them separately.")
         scenarios += kinds[-1].read(document, selection)
-    return kinds[0], _selected(_named_apart(scenarios), selection)
+    return kinds[0], selected(_named_apart(scenarios), selection)
 
 
 def _named_apart(scenarios: list[Scenario]) -> list[Scenario]:
@@ -136,7 +136,7 @@ def _named_apart(scenarios: list[Scenario]) -> list[Scenario]:
     return apart
 
 
-def _selected(scenarios: list[Scenario], selection: Selection) -> list[Scenario]:
+def selected(scenarios: list[Scenario], selection: Selection) -> list[Scenario]:
     filters: list[tuple[str, Sequence[str], Any]] = [
         ("suite", selection.suites, lambda scenario: filter(None, [scenario.suite_name()])),
         ("name", selection.names, lambda scenario: [scenario.name]),

@@ -26,7 +26,7 @@ class Design(Model):
     """The budget of `trials: auto`, in the same unit. By default it follows from the margin."""
     futility: bool = False
     baseline: str = CONTROL
-    margin: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    margin: Annotated[float, Field(ge=0.001, lt=1)] = 0.15
     gates: tuple[Gate, ...] = ()
 
 

@@ -66,6 +66,11 @@ class Store:
                 if member.isreg() and (file := archive.extractfile(member)):
                     yield member.name, file.read() if member.size <= limit else None
 
+    def names(self, pin: Pin) -> list[str]:
+        """The paths of its files and links."""
+        with tarfile.open(self.archive(pin)) as archive:
+            return [member.name for member in archive if not member.isdir()]
+
     def text(self, pin: Pin, name: str | None = None) -> str:
         """A pinned file, or one file of a pinned folder, without byte order mark or carriage returns."""
         try:
@@ -78,7 +83,10 @@ class Store:
         """Give a run's folder its own link to each archive, so that it outlives the cache and can be moved."""
         folder.mkdir(exist_ok=True)
         for pin in pins:
-            _link(self.archive(pin), folder / self.archive(pin).name)
+            self.link(pin, folder / f"{pin.hash}.tar")
+
+    def link(self, pin: Pin, target: Path) -> None:
+        _link(self.archive(pin), target)
 
     def adopt(self, folder: Path) -> None:
         """Take back what a run's folder holds."""

@@ -1,0 +1,47 @@
+"""Putting a treatment's text where an agent reads it."""
+
+from collections.abc import Collection
+
+from agent_eval.agents.coding.driver import Placed, Reader, Setting
+from agent_eval.agents.coding.treatment import SKILL_FILE, CodingTreatment
+from agent_eval.sandbox.protocol import WORKSPACE
+from agent_eval.spec.store import Store
+
+INSTRUCTION_FILE = "AGENTS.md"
+SKILLS_FOLDER = ".agents/skills"
+
+
+def place_text(
+    treatment: CodingTreatment,
+    store: Store,
+    read: Reader,
+    instruction_file: str = INSTRUCTION_FILE,
+    skills_folder: str = SKILLS_FOLDER,
+) -> list[Placed]:
+    """Instructions follow any that the file has. Text is written clean, since agents drop a skill over a BOM."""
+    placed = []
+    if treatment.instructions:
+        earlier = read(instruction_file)
+        text = (f"{earlier.rstrip()}\n\n" if earlier else "") + store.text(treatment.instructions)
+        placed.append(Placed(store.add(instruction_file, {instruction_file: text.encode()}), WORKSPACE))
+    for skill in treatment.skills:
+        clean = store.add(skill.name, {SKILL_FILE: store.text(skill, SKILL_FILE).encode()}, over=skill)
+        placed.append(Placed(clean, f"{WORKSPACE}/{skills_folder}/{skill.name}"))
+    return placed
+
+
+def refuse_treatments(setting: Setting, keys: Collection[str]) -> None:
+    """An arm that the agent cannot take would be reported as having no effect."""
+    for name, treatment in setting.arms.items():
+        for key in treatment.changes():
+            if key in keys:
+                remedy = "Run this treatment in an experiment of its own, with another agent."
+                raise treatment.error(f"the agent '{setting.agent.name}' cannot take `{key}`", remedy, key)
+        if treatment.changes() == ["model"] and treatment.model == setting.agent.model:
+            raise treatment.error(f"'{name}' changes nothing: it is the agent's own model", "Name another.", "model")
+
+
+def refuse_keys(setting: Setting, keys: Collection[str]) -> None:
+    for key in keys:
+        if getattr(setting.agent, key) not in (None, (), {}):
+            raise setting.agent.error(f"this agent makes no use of `{key}`", "Remove it.", key)
