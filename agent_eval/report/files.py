@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import IO
 
 from agent_eval.report.content import Report
+from agent_eval.report.exports import write_json, write_junit
+from agent_eval.report.markdown import render_markdown
+from agent_eval.report.page import render_page
 from agent_eval.report.tables import TABLES
 from agent_eval.results.run import Run
 
@@ -15,6 +18,10 @@ Writer = Callable[[Report, IO[str]], object]
 
 WRITERS: dict[str, Writer] = {
     **{f"{name}.csv": table.write_csv for name, table in TABLES.items()},
+    "report.md": lambda report, file: file.write(render_markdown(report)),
+    "report.html": lambda report, file: file.write(render_page(report)),
+    "report.json": write_json,
+    "junit.xml": write_junit,
 }
 
 

@@ -1,5 +1,6 @@
 """Numbers as people read them. Unknown is empty."""
 
+import math
 from collections.abc import Callable
 
 from agent_eval.stats.means import Mean
@@ -49,8 +50,5 @@ def estimate(mean: Mean | None, form: Callable[[float], str]) -> str:
 
 def level(threshold: float) -> str:
     """The name of the intervals that go with a threshold for p."""
-    return (
-        f"{round(100 * (1 - threshold), 4):.6g}% interval"
-        if threshold < 0.001
-        else (f"{100 * (1 - threshold):.3g}% interval")
-    )
+    places = max(1, -math.floor(math.log10(max(threshold, 1e-12))) - 1)
+    return f"{100 * (1 - threshold):.{places}f}".removesuffix(".0") + "% interval"

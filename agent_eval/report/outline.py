@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from agent_eval.core.findings import Finding
+from agent_eval.core.pins import Pin
 from agent_eval.core.text import counted
 from agent_eval.report import numbers
 from agent_eval.report.content import WORST_FIRST, Report, failures, tally
 from agent_eval.report.numbers import estimate, percent, points, signed
 from agent_eval.results.comparison import ArmSummary, Comparison, Row, Share
+from agent_eval.results.records import Entry, Manifest
+
+SHORT_HASH = 12
 
 _VERBS = {
     "helps": "helps",
@@ -20,7 +24,7 @@ _VERBS = {
     "void": "is void",
 }
 
-_MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "score": ("Mean score", percent),
     "seconds": ("Time", numbers.seconds),
     "input_tokens": ("Input tokens", numbers.tokens),
@@ -46,18 +50,23 @@ class Listing(NamedTuple):
     """Whether the last column holds sentences."""
 
 
-Block = Statement | Listing
+class Verbatim(NamedTuple):
+    title: str
+    text: str
 
 
-def outline(report: Report) -> list[Block]:
+Block = Statement | Listing | Verbatim
+"""An empty listing or text is not shown."""
+
+
+def outline(report: Report) -> list[Statement | Listing]:
     """The whole of a report in text, the most important first."""
     comparisons = report.analysis.comparisons
-    blocks: list[Block] = [opening(report), *verdicts(report), *map(finding, report.run.manifest.findings)]
+    blocks: list[Statement | Listing] = [opening(report), *verdicts(report), *warnings(report)]
     if report.as_suite:
         blocks.append(unpassed(report))
     blocks += [effects(each, title(report, each)) for each in comparisons]
-    blocks += [*measures(report), errors(report), *flags(report)]
-    return [block for block in blocks if isinstance(block, Statement) or block.rows]
+    return [*blocks, *measures(report), errors(report)]
 
 
 def opening(report: Report) -> Statement:
@@ -77,12 +86,14 @@ def title(report: Report, comparison: Comparison) -> str:
 
 
 def verdicts(report: Report) -> list[Statement]:
-    statements = [_suite_verdict(report)] if report.as_suite else []
-    for comparison in report.analysis.comparisons:
-        row = comparison.overall
-        name = report.label(row.agent, row.treatment)
-        statements.append(verdict(comparison, name, row.baseline, uptake(report.arm(row.agent, row.treatment))))
-    return statements
+    statements = [arm_verdict(report, comparison) for comparison in report.analysis.comparisons]
+    return [suite_verdict(report), *statements] if report.as_suite else statements
+
+
+def arm_verdict(report: Report, comparison: Comparison) -> Statement:
+    row = comparison.overall
+    name = report.label(row.agent, row.treatment)
+    return verdict(comparison, name, row.baseline, _uptake(report.arm(row.agent, row.treatment)))
 
 
 def verdict(comparison: Comparison, subject: str, baseline: str, remarks: Sequence[str] = ()) -> Statement:
@@ -105,7 +116,7 @@ def verdict(comparison: Comparison, subject: str, baseline: str, remarks: Sequen
     return Statement(headline, sentences, row.verdict or "")
 
 
-def _suite_verdict(report: Report) -> Statement:
+def suite_verdict(report: Report) -> Statement:
     counts, total = tally(report.standings.values()), len(report.standings)
     words = {"failed": "failed", "error": "could not be scored", "not run": "did not run"}
     rest = "".join(f", {number:,} {words[name]}" for name, number in counts.items() if name != "passed")
@@ -117,20 +128,26 @@ def _suite_verdict(report: Report) -> Statement:
     )
 
 
-def uptake(arm: ArmSummary) -> list[str]:
+def _uptake(arm: ArmSummary) -> list[str]:
     shares = {"delivered": arm.delivered, "used": arm.used}
     known = [f"{how} in {share.yes:,} of {counted(share.known, 'trial')}" for how, share in shares.items() if share]
     return [f"Uptake: {' and '.join(known)}."] if known else []
 
 
-def finding(found: Finding) -> Statement:
+def warnings(report: Report) -> list[Statement]:
+    """What casts doubt on the experiment itself."""
+    findings = sorted(report.run.manifest.findings, key=lambda found: bool(found.waived))
+    return [*map(_finding, findings), *_saturation(report)]
+
+
+def _finding(found: Finding) -> Statement:
     place = f"{found.place}: " if found.place else ""
     sentences = [f"{place}{found.message}", f"Waived: {found.waived}" if found.waived else found.remedy]
     state = "waived" if found.waived else "open"
     return Statement(f"{state.capitalize()} finding: {found.rule}", sentences, state)
 
 
-def flags(report: Report) -> Iterator[Statement]:
+def _saturation(report: Report) -> Iterator[Statement]:
     for end, what in (("floor", "No trial passed"), ("ceiling", "Every trial passed")):
         names = [report.label(each.agent, each.scenario) for each in report.analysis.saturated if each.end == end]
         if names:
@@ -143,7 +160,7 @@ def effects(comparison: Comparison, heading: str, sides: Sequence[str] = ()) -> 
     names = sides or (overall.baseline, overall.treatment)
     rows = [
         (
-            f"  {row.capability}" if nested(row) else part(row),
+            row_name(row),
             _count(row.control_passed, row.control_n, row.control_errors),
             _count(row.treatment_passed, row.treatment_n, row.treatment_errors),
             points(row.difference),
@@ -158,6 +175,10 @@ def effects(comparison: Comparison, heading: str, sides: Sequence[str] = ()) -> 
 def nested(row: Row) -> bool:
     """Whether a row follows its scenario's own."""
     return row.scenario is not None and row.capability is not None
+
+
+def row_name(row: Row) -> str:
+    return f"  {row.capability}" if nested(row) else part(row)
 
 
 def part(row: Row) -> str:
@@ -184,18 +205,21 @@ def measures(report: Report) -> Iterator[Listing]:
 def _measure_rows(report: Report, arms: Sequence[ArmSummary]) -> Iterator[tuple[str, list[str]]]:
     compared = {(each.overall.agent, each.overall.treatment): each for each in report.analysis.comparisons}
     against = [compared.get((arm.agent, arm.arm)) for arm in arms]
+    levels = {numbers.level(each.threshold) for each in against if each}
+    own = levels - {numbers.level(report.analysis.plan.summary_alpha)}
+    difference = f"  difference ({' or '.join(sorted(levels))})" if own else "  difference"
     if len({arm.model for arm in arms}) > 1:
         yield "Model", [arm.model or "" for arm in arms]
     yield "Passed", [_rate(arm.passed, arm.scored) for arm in arms]
     yield "Errors", [f"{arm.errors:,}" for arm in arms]
-    for name, (label, form) in _MEASURES.items():
+    for name, (label, form) in MEASURES.items():
         yield label, [estimate(arm.means[name], form) for arm in arms]
         change = points if name == "score" else signed(form)
-        yield "  difference", [estimate(each.differences[name], change) if each else "" for each in against]
+        yield difference, [estimate(each.differences[name], change) if each else "" for each in against]
     if any(scenario.weight != 1 for scenario in report.run.manifest.scenarios):
         yield "Weighted score", [percent(arm.weighted_score) for arm in arms]
     yield "Cost per pass", ["" if arm.cost_per_pass is None else numbers.dollars(arm.cost_per_pass) for arm in arms]
-    if (k := min(min(max(arm.pass_at_k, default=0) for arm in arms), 3)) > 1:
+    if (k := min(3, *(max(arm.pass_at_k, default=0) for arm in arms))) > 1:
         yield f"pass@{k} (any of {k})", [percent(arm.pass_at_k[k]) for arm in arms]
         yield f"pass^{k} (all of {k})", [percent(arm.pass_hat_k[k]) for arm in arms]
     yield "Treatment delivered", [_share(arm.delivered) for arm in arms]
@@ -237,3 +261,42 @@ def _count(passed: int, scored: int, lost: int) -> str:
 
 def _share(share: Share | None) -> str:
     return _rate(*share) if share else ""
+
+
+def provenance(report: Report) -> list[Listing]:
+    """What the run was made from, and what it ran on."""
+    manifest, plan = report.run.manifest, report.analysis.plan
+    rounds = f"auto, at most {plan.rounds:,}" if plan.sequential else f"{plan.rounds:,}"
+    settings = {
+        "Run": manifest.id,
+        "Started": f"{manifest.created:%Y-%m-%d %H:%M %Z}",
+        "Seed": str(manifest.seed),
+        "Trials for each cell": rounds,
+        "Margin": f"{plan.margin * 100:g} points" if plan.treatments else "",
+        "Shard": "{} of {}".format(*manifest.shard) if manifest.shard else "",
+        "Regraded from": manifest.regraded_from or "",
+        "agent-eval": manifest.version,
+    }
+    facts = [pair for pair in (*settings.items(), *manifest.environment.items(), *manifest.labels.items()) if pair[1]]
+    parity = [(arm, text) for arm, differences in manifest.parity.items() for text in differences or ["nothing"]]
+    pins = []
+    for (sort, name), entry in entries(manifest).items():
+        pins.append((f"{sort} {name}", entry.hash[:SHORT_HASH], ""))
+        pins += [(f"  {pin.name}", pin.hash[:SHORT_HASH], origin(pin)) for pin in entry.pins]
+    return [
+        Listing("Settings", ("Name", "Value"), facts, prose=True),
+        Listing("Arm parity", ("Arm", "How its sandbox differs from the control's"), parity, prose=True),
+        Listing("Pins", ("Part", "Hash", "Source"), pins, prose=True),
+    ]
+
+
+def entries(manifest: Manifest) -> dict[tuple[str, str], Entry]:
+    return {
+        **{("agent", entry.key): entry for entry in manifest.agents},
+        **{("arm", entry.name): entry for entry in manifest.arms},
+        **{("scenario", entry.name): entry for entry in manifest.scenarios},
+    }
+
+
+def origin(pin: Pin) -> str:
+    return " ".join(filter(None, (pin.source, pin.ref, pin.commit and f"at {pin.commit[:SHORT_HASH]}")))

@@ -16,12 +16,20 @@ def summary(report: Report) -> str:
 
 
 def render(blocks: Iterable[Block], most_rows: int | None = MOST_ROWS) -> str:
-    return "\n\n".join(_table(block, most_rows) if isinstance(block, Listing) else _prose(block) for block in blocks)
+    return "\n\n".join(filter(None, (_block(block, most_rows) for block in blocks)))
 
 
 def one_line(text: str, limit: int = 300) -> str:
     """Keeps a row's indent."""
     return clip(printable(text).replace("\n", " ").replace("\t", " ").rstrip(), limit)
+
+
+def _block(block: Block, most_rows: int | None) -> str:
+    if isinstance(block, Statement):
+        return _prose(block)
+    if isinstance(block, Listing):
+        return _table(block, most_rows) if block.rows else ""
+    return block.text and f"{one_line(block.title)}\n{textwrap.indent(printable(block.text).rstrip(), '  ')}"
 
 
 def _prose(statement: Statement) -> str:
