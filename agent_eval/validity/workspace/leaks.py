@@ -1,0 +1,147 @@
+"""Whether a fixture or a treatment gives away what the agent should work out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import compress, count
+
+from agent_eval.core.errors import Place
+from agent_eval.core.findings import Finding
+from agent_eval.core.pins import Pin
+from agent_eval.spec.store import Store
+from agent_eval.validity.workspace.material import Answers, Guidance, text_files
+from agent_eval.validity.workspace.wording import File, Words, code_names, quoted, runs, terms, words
+
+_RUN = 4
+_DEPENDENCIES = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages|\.?venv)/")
+_OUTPUT = re.compile(
+    r"(?:^|/)(?:(?:dist|__pycache__|htmlcov|storybook-static|\.(?:next|nuxt|output|turbo|parcel-cache|\w+_cache))(?=/)"
+    r"|(?:build|out|target|coverage)(?=/(?:lib/|.*\.(?:[cm]?js|d\.ts|css|html|info|o|so|class|jar|rlib)$)))"
+    r"|\.(?:pyc|tsbuildinfo|(?:[cm]?js|ts|css)\.map|orig|bak)$"
+)
+_MARKERS = frozenset((b"todo", b"fixme", b"hint", b"xxx"))
+_NOTE = re.compile(r"(?:\b(?:TODO|FIXME|HINT|XXX)\b|(?:#|//|/\*|<!--) ?(?i:todo|fixme|hint)\b)(.{0,300})")
+_NOTES_FILE = re.compile(r"(^|/)(todo|hints?)(\.md|\.txt)?$", re.IGNORECASE)
+_ASKED = re.compile(
+    r"\b(?i:add|write|build|create|implement) (?:(?:an?|the|new|function|class|component|method|hook|called|named) )+"
+    r"`?(\w+(?=[`(])|[a-z]+_\w+|[A-Z]?[a-z]+[A-Z]\w+|[A-Z][a-z]+(?= (?:component|class)))(?!\w|\.\w)"
+)
+
+
+class Copies:
+    """Finds a solution's added text in other files. Sharing an idiom or a few lines with it is not enough."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._owners: dict[Words, list[str]] = defaultdict(list)
+        self._needed: dict[str, float] = {}
+        for files in answers.solutions:
+            added = {file.shown: set(runs(words(file.text), _RUN)) for file in files}
+            whole = sum(map(len, added.values()))
+            for shown, own in added.items():
+                self._needed[shown] = max(4, min(0.7 * len(own), 300), min(whole / 2, 25))
+                for run in own:
+                    self._owners[run].append(shown)
+
+    def find(self, said: list[bytes]) -> tuple[int, str] | None:
+        """The word at which a copy starts, and the solution's file."""
+        if not self._owners:
+            return None
+        starts = compress(count(), map(self._owners.__contains__, runs(said, _RUN)))
+        found = {tuple(said[start : start + _RUN]): start for start in starts}
+        for shown, shared in Counter(shown for run in found for shown in self._owners[run]).items():
+            if shared >= self._needed[shown]:
+                return min(start for run, start in found.items() if shown in self._owners[run]), shown
+        return None
+
+
+class Clues:
+    """Finds notes that bear on the task. Any real project has others."""
+
+    def __init__(self, answers: Answers, guidances: list[Guidance]) -> None:
+        scenario = answers.scenario
+        added = [file for files in answers.solutions for file in files]
+        self._guidances = guidances
+        self._edited = answers.edited
+        self._names = _asked_for(answers)
+        self._task = set(terms(" ".join([scenario.prompt, scenario.hypothesis, *answers.titles]).replace("_", " ")))
+        self._solved = {term for file in added for term in terms(file.text)} | set(terms("implement code solution"))
+
+    def find(self, file: File) -> tuple[int, str] | None:
+        edited = file.name in self._edited
+        for note in re.finditer(r"(.+)", file.text) if _NOTES_FILE.search(file.name) else _NOTE.finditer(file.text):
+            own = set(terms(note[1]))
+            shared = own & self._task | (own & self._solved if edited else set())
+            if (
+                len(shared) >= max(1 if edited else 3, len(own) / 2)
+                or not self._names.isdisjoint(re.findall(r"\w+", note[1]))
+                or any(guidance.paraphrased(note[1]) for guidance in self._guidances)
+            ):
+                return note.start(), note[0]
+        return None
+
+
+def fixture_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Finding]:
+    fixture, copies, clues = answers.scenario.fixture, Copies(answers), Clues(answers, guidances)
+    yield from _stale_output(fixture, answers.store)
+    for file in text_files(answers.store, fixture):
+        said = words(file.text)
+        for guidance in guidances:
+            if quotation := guidance.quotation(said):
+                yield Finding(
+                    rule="fixture-holds-treatment",
+                    message=f"the fixture repeats {quotation[1].place}: {quoted(quotation[1].text)}",
+                    remedy="Remove it from the fixture, or the control is treated too.",
+                    place=file.place_of_word(quotation[0]),
+                    arm=guidance.arm,
+                )
+        # A file that the prompt hands over is the task's input, of which a solution may well keep much.
+        handed_over = file.name not in answers.edited and file.name.rpartition("/")[2] in answers.scenario.prompt
+        if not handed_over and (copy := copies.find(said)):
+            message, remedy = f"the fixture holds much of {copy[1]}", "Remove it: an agent can copy it."
+            place = file.place_of_word(copy[0])
+            yield Finding(rule="fixture-holds-solution", message=message, remedy=remedy, place=place)
+        noted = _NOTES_FILE.search(file.name) or not _MARKERS.isdisjoint(said)
+        if noted and not _DEPENDENCIES.search(file.name) and (clue := clues.find(file)):
+            message, remedy = f"a note hints at the task: {quoted(clue[1])}", "Remove it: only the prompt may ask."
+            yield Finding(rule="fixture-clue", message=message, remedy=remedy, place=file.place(clue[0]))
+
+
+def _stale_output(fixture: Pin, store: Store) -> Iterator[Finding]:
+    matches = (_OUTPUT.search(name) for name in store.names(fixture) if not _DEPENDENCIES.search(name))
+    for path in dict.fromkeys(match.string[: match.end()] for match in matches if match):
+        yield Finding(
+            rule="stale-output",
+            message=f"{path} looks generated or left over, and may hold an earlier solution",
+            remedy="Delete it. What the task needs built, build in `setup`.",
+            place=Place(f"{fixture.source}/{path}"),
+        )
+
+
+def treatment_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Finding]:
+    copies, names = Copies(answers), "|".join(sorted(_asked_for(answers)))
+    example = re.compile(rf"(?:<|\b(?:def|class|function|func|fn|const) )({names})\b|(?<![\w.])({names})\(")
+    for guidance in guidances:
+        for file in guidance.files:
+            if copy := copies.find(words(file.text)):
+                yield Finding(
+                    rule="treatment-holds-solution",
+                    message=f"the treatment '{guidance.arm}' holds much of {copy[1]}",
+                    remedy="Teach the rule on another case, or the run measures copying.",
+                    place=file.place_of_word(copy[0]),
+                    arm=guidance.arm,
+                )
+            elif names and (match := example.search(file.text)):
+                yield Finding(
+                    rule="example-is-task",
+                    message=f"the treatment '{guidance.arm}' works through {match[1] or match[2]}, which is the task",
+                    remedy="Change the example or the task. Waive this if you mean to measure retrieval.",
+                    place=file.place(match.start()),
+                    arm=guidance.arm,
+                )
+
+
+def _asked_for(answers: Answers) -> set[str]:
+    """The names of what the agent is to write."""
+    prompt = answers.scenario.prompt
+    named = code_names(prompt) | set(re.findall(r"(?<=[a-z] )[A-Z]\w+", prompt))
+    return (named & answers.defined | set(_ASKED.findall(prompt))) - {"main"}
