@@ -20,14 +20,6 @@ def treatment_findings(experiment: AnyExperiment) -> Iterator[Finding]:
                 place=arm.place(),
                 arm=name,
             )
-        if arm.changes() == ["model"] and (same := [a.key for a in experiment.agents if a.model == arm.model]):
-            yield Finding(
-                rule="duplicate-arm",
-                message=f"for the agent '{same[0]}', the arm '{name}' is the control again: it names the same model",
-                remedy="Name another model, or remove the treatment: the control is automatic.",
-                place=arm.place("model"),
-                arm=name,
-            )
         changed = [key for key in arm.changes() if getattr(arm, key) != getattr(baseline, key)]
         if len(changed) > 1 and arm.place():
             yield Finding(

@@ -174,7 +174,6 @@ def test_an_overlay_is_not_blamed_for_the_lines_that_it_keeps(found):
 @pytest.mark.parametrize(
     ("arms", "expected"),
     [
-        ({"a": {"model": "small"}}, "duplicate-arm experiments/e.yaml:5"),
         ({"a": {"env": {"A": 1}}, "b": {"env": {"A": "1"}}}, "duplicate-arm experiments/e.yaml:7"),
         ({"a": {"model": "large", "instructions": "house-guide.md"}}, "several-changes experiments/e.yaml:4"),
     ],

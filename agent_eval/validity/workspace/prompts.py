@@ -13,7 +13,8 @@ from agent_eval.validity.workspace.wording import File, Sentence, quoted, terms,
 
 _AIDS = r"skills?|mcp(?: servers?| tools?)?|sub-?agents?"
 _GUIDES = r"guide(?:lines?)?|guidance|playbook|handbook"
-_POINTING = r"\b(?:use|using|utili[sz]e|follow(?:ing)?|consult|read|load|invoke|apply|ask|see|according to) (?:[\w`'\"-]+ ){0,4}"
+_VERBS = r"use|using|utili[sz]e|follow(?:ing)?|consult|read|load|invoke|apply|ask|see|according to"
+_POINTING = rf"\b(?:{_VERBS}) (?:[\w`'\"-]+ ){{0,4}}"
 _INSTRUCTION_FILES = r"\b(?:AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md\b"
 # How code is to be written, as opposed to what it is to do.
 _CRAFT = re.compile(
