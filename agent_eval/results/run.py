@@ -1,6 +1,9 @@
 """A run's folder, for reading."""
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -8,11 +11,25 @@ from pydantic import ValidationError
 
 from agent_eval.core.errors import InputError, Place, choices
 from agent_eval.core.evidence import Evidence
+from agent_eval.core.outcomes import Capability
 from agent_eval.results.records import FORMAT, Manifest, TrialKey, TrialRecord
 
 MANIFEST = "run.json"
 RECORDS = "trials.jsonl"
 PINS = "pins"
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some takes longer than reading and analysing them."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class Run:
@@ -38,17 +55,21 @@ class Run:
         path = self.folder / RECORDS
         if not path.exists():
             return []
-        records = []
-        with path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
+        with path.open("rb") as file:
+            lines = list(file)
+        records: dict[int, TrialRecord] = {}
+        known: dict[tuple[object, ...], Capability] = {}
+        with collector_paused():
+            # A line starts with its cell, and records that lie in memory cell by cell are much quicker to analyse.
+            for at in sorted(range(len(lines)), key=lines.__getitem__):
                 try:
-                    records.append(TrialRecord.model_validate_json(line))
+                    records[at] = _sharing(TrialRecord.model_validate_json(lines[at]), known)
                 except ValidationError:
                     # Only a last line with no end is a write that was cut short. That trial runs again.
-                    if line.endswith(b"\n") and line.strip():
+                    if lines[at].endswith(b"\n") and lines[at].strip():
                         remedy = "Restore or delete the line. `agent-eval resume` runs a missing trial again."
-                        raise InputError("this record is damaged", remedy, Place(str(path), number)) from None
-        return records
+                        raise InputError("this record is damaged", remedy, Place(str(path), at + 1)) from None
+        return [records[at] for at in sorted(records)]
 
     @cached_property
     def trials(self) -> dict[TrialKey, TrialRecord]:
@@ -57,6 +78,14 @@ class Run:
 
     def evidence(self, record: TrialRecord) -> Evidence:
         return Evidence(self.folder / record.evidence)
+
+
+def _sharing(record: TrialRecord, known: dict[tuple[object, ...], Capability]) -> TrialRecord:
+    """Most trials repeat the same few results, and one frozen copy of each halves the memory of a large run."""
+    results = tuple([known.setdefault(tuple(vars(each).values()), each) for each in record.grade.capabilities])
+    if results:
+        vars(record.grade)["capabilities"] = results
+    return record
 
 
 def stored_runs(results: Path) -> list[Run]:
