@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from agent_eval.results.comparison import Analysis, ArmSummary, CellSummary, compare_arms
 from agent_eval.results.records import TrialRecord
-from agent_eval.results.run import Run
+from agent_eval.results.run import Run, collector_paused
 from agent_eval.results.tally import CellKey
 
 Standing = Literal["failed", "error", "not run", "passed"]
@@ -33,6 +33,7 @@ class Report:
     analysis: Analysis
 
     @classmethod
+    @collector_paused()
     def of(cls, run: Run) -> "Report":
         return cls(run, compare_arms(run.manifest, run.trials.values()))
 
@@ -56,7 +57,7 @@ class Report:
         """Whether the news is which scenarios failed, and not a comparison."""
         return self.run.manifest.suite or not self.analysis.comparisons
 
-    @property
+    @cached_property
     def several_agents(self) -> bool:
         return len(self.run.manifest.agents) > 1
 

@@ -10,7 +10,7 @@ from agent_eval.report.exports import write_json, write_junit
 from agent_eval.report.markdown import render_markdown
 from agent_eval.report.page import render_page
 from agent_eval.report.tables import TABLES
-from agent_eval.results.run import Run
+from agent_eval.results.run import Run, collector_paused
 
 __all__ = ["Report", "write_reports"]
 
@@ -25,6 +25,7 @@ WRITERS: dict[str, Writer] = {
 }
 
 
+@collector_paused()
 def write_reports(run: Run) -> Report:
     report = Report.of(run)
     for name, write in WRITERS.items():

@@ -51,4 +51,4 @@ def estimate(mean: Mean | None, form: Callable[[float], str]) -> str:
 def level(threshold: float) -> str:
     """The name of the intervals that go with a threshold for p."""
     places = max(1, -math.floor(math.log10(max(threshold, 1e-12))) - 1)
-    return f"{100 * (1 - threshold):.{places}f}".removesuffix(".0") + "% interval"
+    return f"{100 * (1 - threshold):.{places}f}".rstrip("0").rstrip(".") + "% interval"

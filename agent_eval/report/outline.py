@@ -14,6 +14,7 @@ from agent_eval.results.comparison import ArmSummary, Comparison, Row, Share
 from agent_eval.results.records import Entry, Manifest
 
 SHORT_HASH = 12
+MOST_WARNINGS = 10
 
 _VERBS = {
     "helps": "helps",
@@ -61,8 +62,10 @@ Block = Statement | Listing | Verbatim
 
 def outline(report: Report) -> list[Statement | Listing]:
     """The whole of a report in text, the most important first."""
-    comparisons = report.analysis.comparisons
-    blocks: list[Statement | Listing] = [opening(report), *verdicts(report), *warnings(report)]
+    comparisons, doubts = report.analysis.comparisons, warnings(report)
+    blocks: list[Statement | Listing] = [opening(report), *verdicts(report), *doubts[:MOST_WARNINGS]]
+    if rest := doubts[MOST_WARNINGS:]:
+        blocks.append(Statement(f"report.html has {counted(len(rest), 'more note')} on validity."))
     if report.as_suite:
         blocks.append(unpassed(report))
     blocks += [effects(each, title(report, each)) for each in comparisons]
@@ -199,7 +202,7 @@ def measures(report: Report) -> Iterator[Listing]:
     for agent in report.run.manifest.agents:
         arms = [arm for arm in report.analysis.arms if arm.agent == agent.key]
         rows = [(name, *values) for name, values in _measure_rows(report, arms) if any(values)]
-        yield Listing(f"Measures of {agent.key}", (f"Per trial ({level})", *(arm.arm for arm in arms)), rows)
+        yield Listing(f"Agent {agent.key}", (f"Per trial ({level})", *(arm.arm for arm in arms)), rows)
 
 
 def _measure_rows(report: Report, arms: Sequence[ArmSummary]) -> Iterator[tuple[str, list[str]]]:

@@ -61,7 +61,7 @@ def beside_page(trial: TrialRecord, name: str) -> str:
 
 
 def render_page(report: Report, link: Link = beside_page, folders: Sequence[Path] = (), **context: object) -> str:
-    """A `report.html` or `base.html` in `folders` takes the place of ours, and also sees `context`."""
+    """For another frame, give `layout`: a template in `folders` that extends base.html. It also sees `context`."""
     template = environment(*folders).get_template("report.html")
     return template.render(page=Page(report, link), report=report, manifest=report.run.manifest, **context)
 

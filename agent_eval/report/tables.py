@@ -70,9 +70,9 @@ _COMPARED = {
 def _named_trials(report: Report) -> Iterator[tuple[Values, TrialRecord]]:
     run = report.run.manifest.id
     agents = {agent.key: agent for agent in report.run.manifest.agents}
+    models = {(arm.agent, arm.arm): arm.model for arm in report.analysis.arms}
     for trial in report.trials:
-        agent = agents[trial.agent]
-        model = trial.attempt.model or report.arm(trial.agent, trial.arm).model
+        agent, model = agents[trial.agent], trial.attempt.model or models[trial.agent, trial.arm]
         yield (run, trial.scenario, agent.name, model, agent.effort, trial.arm, trial.trial), trial
 
 
