@@ -29,6 +29,7 @@ class ListedScenario:
     tags: list[str]
     file: str
     input: str
+    scorers: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ def list_project(paths: Sequence[Path] = (), selection: Selection | None = None)
             for e in loaded
             if not e.suite
         ],
-        [ListedScenario(s.name, s.kind, s.suite_name(), list(s.tags), s.file, s.task()) for s in scenarios.values()],
+        [
+            ListedScenario(
+                s.name, s.kind, s.suite_name(), list(s.tags), s.file, s.task(), list(getattr(s, "scorers", None) or ())
+            )
+            for s in scenarios.values()
+        ],
         [
             ListedRun(
                 run.manifest.id, run.manifest.name, f"{run.manifest.created:%Y-%m-%d %H:%M} UTC", shown(run.folder)

@@ -1,10 +1,13 @@
 """How a run ended, and what that means for an exit code."""
 
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from agent_eval.core.text import counted
 from agent_eval.report.files import Report, write_reports
 from agent_eval.results.run import Run
+from agent_eval.spec.document import shown
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Outcome:
     @property
     def resumable(self) -> bool:
         return self.exit_code in (3, 130) or any(record.status == "error" for record in self.run.trials.values())
+
+
+def resume_command(folder: Path) -> str:
+    return f"agent-eval resume {shlex.quote(shown(folder))}"
 
 
 def conclude(run: Run, fail_on: str | None, *, stopped: str = "", interrupted: bool = False) -> Outcome:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from agent_eval.results.run import Run, find_run
 
-FOLDERS = ("experiments", "scenarios", "fixtures", "graders", "treatments", "chains", "results")
+FOLDERS = ("experiments", "scenarios", "fixtures", "graders", "treatments", "agents", "chains", "schedules", "results")
 
 
 def project_folder() -> Path:

@@ -2,6 +2,7 @@
 
 from agent_eval.core.errors import CheckFailed, InputError, Place
 from agent_eval.core.findings import Finding
+from agent_eval.core.model import digest
 from agent_eval.results.records import Manifest
 from agent_eval.runner.session import Session
 from agent_eval.spec.document import shown
@@ -23,8 +24,18 @@ def preflight(session: Session, manifest: Manifest) -> Manifest:
     """The manifest, with what the checks found."""
     environment = session.ready()
     checked = reviewed(session)
-    update = {"environment": environment, "findings": tuple(checked.findings), "parity": checked.parity}
-    return manifest.model_copy(update=update)
+    found = {"findings": tuple(checked.findings), "parity": checked.parity}
+    return manifest.model_copy(update={"environment": environment, "labels": _versioned(session, manifest), **found})
+
+
+def _versioned(session: Session, manifest: Manifest) -> dict[str, str]:
+    """Running a draft publishes it first, so that the run can name exactly what it tested."""
+    store = session.experiment.resources.store
+    versions = {
+        f"version of {agent.key}": name for agent in session.experiment.agents if (name := agent.publish(store))
+    }
+    revision = {"suite revision": digest(sorted((s.name, s.hash) for s in manifest.scenarios))[:12]} if versions else {}
+    return manifest.labels | versions | revision
 
 
 def reviewed(session: Session) -> Review:

@@ -1,17 +1,18 @@
 """`run` and `resume`."""
 
 import dataclasses
+import errno
 import os
 import random
 from collections.abc import Sequence
 from pathlib import Path
 
 from agent_eval.api.options import Observer, Options
-from agent_eval.api.outcome import Outcome, conclude
+from agent_eval.api.outcome import Outcome, conclude, resume_command
 from agent_eval.api.places import open_run, results_folder
 from agent_eval.api.preflight import preflight, require_agents
 from agent_eval.api.working_files import changes_since, reload
-from agent_eval.core.errors import InputError
+from agent_eval.core.errors import FatalError, InputError
 from agent_eval.core.findings import Finding
 from agent_eval.results.records import Manifest, TrialRecord
 from agent_eval.results.run import PINS, Run
@@ -75,6 +76,10 @@ def resume(run: str | Path | Run, options: Options | None = None, observer: Obse
     with writing(open_run(run, options.results).folder, new=False) as writer:
         stored = Run(writer.folder)
         manifest, resources = stored.manifest, observer.resources()
+        if "sandbox" in manifest.environment:
+            from agent_eval.api.machine import clean
+
+            clean()
         working = reload(manifest, observer)
         changed = changes_since(manifest, working) if working else {}
         for part, how in changed.items():
@@ -126,5 +131,10 @@ def carry_out(
     loop = Loop(session, plan, Threads(session, writer.folder), writer, signals, observer.progress, earlier)
     with signals.handled():
         observer.started(Run(writer.folder))
-        loop.run()
-        return conclude(Run(writer.folder), options.fail_on, stopped=loop.stopped, interrupted=signals.stop)
+        try:
+            loop.run()
+            return conclude(Run(writer.folder), options.fail_on, stopped=loop.stopped, interrupted=signals.stop)
+        except OSError as error:
+            cause = "the disk is full" if error.errno == errno.ENOSPC else str(error)
+            remedy = f"Finished trials are kept. Put it right, then: {resume_command(writer.folder)}"
+            raise FatalError(f"the run cannot be saved: {cause}", remedy) from error

@@ -99,7 +99,7 @@ def show_plan(plan: "Plan") -> None:
 
 @click.command("list")
 @options.paths
-@options.together(options.filters, json_option)
+@options.together(options.filters, options.adapter, json_option)
 def list_(paths: tuple[Path, ...], as_json: bool, **values: Any) -> None:
     """List experiments, scenarios and runs."""
     from agent_eval.api.listing import list_project
@@ -110,7 +110,7 @@ def list_(paths: tuple[Path, ...], as_json: bool, **values: Any) -> None:
         return
     for title, items in vars(listing).items():
         if items:
-            columns = [name for name in vars(items[0]) if name != "input"]
+            columns = [name for name in vars(items[0]) if name not in ("input", "scorers")]
             values_ = ([getattr(item, name) for name in columns] for item in items)
             rows = [[", ".join(v) if isinstance(v, list) else str(v or "") for v in row] for row in values_]
             show(f"{title.capitalize()}\n{table([columns, *rows])}\n")

@@ -1,6 +1,5 @@
 """The commands that make a run."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +75,7 @@ def merge(names: tuple[str, ...], **values: Any) -> None:
 
 
 def finish(outcome: "Outcome") -> None:
+    from agent_eval.api.outcome import resume_command
     from agent_eval.report.terminal import summary
     from agent_eval.spec.document import shown
 
@@ -85,5 +85,5 @@ def finish(outcome: "Outcome") -> None:
     if outcome.problem:
         say(outcome.problem)
     if outcome.resumable:
-        say(f"To run the missing trials: agent-eval resume {shlex.quote(folder)}")
+        say(f"To run the missing trials: {resume_command(outcome.run.folder)}")
     click.get_current_context().exit(outcome.exit_code)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from agent_eval.core.errors import FatalError, InputError, Place
+from agent_eval.core.errors import InputError, Place
 from agent_eval.core.model import digest
 from agent_eval.results.records import Manifest, TrialKey, TrialRecord
 from agent_eval.results.run import MANIFEST, RECORDS
@@ -47,15 +47,12 @@ class RunWriter:
 
     def append(self, record: TrialRecord) -> None:
         line = record.model_dump_json(exclude_defaults=True).encode() + b"\n"
-        try:
-            while line:
-                line = line[os.write(self._descriptor, line) :]
-            # A write outlives this process at once. Reaching the disk is slow, so quick trials share a sync.
-            if time.monotonic() - self._synced > 1:
-                os.fsync(self._descriptor)
-                self._synced = time.monotonic()
-        except OSError as error:
-            raise FatalError(f"cannot save trials in {self.folder}: {error.strerror}", "Free some space.") from None
+        while line:
+            line = line[os.write(self._descriptor, line) :]
+        # A write outlives this process at once. Reaching the disk is slow, so quick trials share a sync.
+        if time.monotonic() - self._synced > 1:
+            os.fsync(self._descriptor)
+            self._synced = time.monotonic()
 
     def take(self, record: TrialRecord, source: Path) -> None:
         """Copy a record's evidence from another run."""

@@ -18,7 +18,17 @@ from agent_eval.spec.experiment import AnyExperiment, Experiment, ExperimentFile
 from agent_eval.spec.parts import Agent, Scenario
 from agent_eval.spec.problems import explain
 
-_NOT_SEARCHED = {"node_modules", "results", "fixtures", "graders", "treatments", "experiments", "versions", "venv"}
+_NOT_SEARCHED = {
+    "node_modules",
+    "results",
+    "fixtures",
+    "graders",
+    "treatments",
+    "experiments",
+    "versions",
+    "agents",
+    "venv",
+}
 
 
 def load(paths: Sequence[Path], selection: Selection, resources: Resources) -> AnyExperiment:

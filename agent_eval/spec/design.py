@@ -7,6 +7,8 @@ from pydantic import Field
 from agent_eval.core.model import Model
 
 CONTROL = "control"
+WITHOUT = "without "
+"""How the name of an ablation's arm starts."""
 MOST_TRIALS = 100_000
 
 Trials = Annotated[int, Field(ge=1, le=MOST_TRIALS, strict=True)]
@@ -28,6 +30,8 @@ class Design(Model):
     baseline: str = CONTROL
     margin: Annotated[float, Field(ge=0.001, lt=1)] = 0.15
     gates: tuple[Gate, ...] = ()
+    ablate: str | None = None
+    """A treatment to take apart: one more arm for each section of its text, with that section left out."""
 
 
 class Selection(Model):

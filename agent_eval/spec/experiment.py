@@ -26,8 +26,6 @@ class ExperimentFile(Design, Spec):
     treatments: dict[Name, Any] | None = None
     placebo: bool = False
     """Add a placebo arm for every treatment that has text."""
-    ablate: Name | None = None
-    """A treatment to take apart: one more arm for each section of its text, with that section left out."""
     seed: int | None = None
     waive: Waivers = {}
 

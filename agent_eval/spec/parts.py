@@ -62,6 +62,10 @@ class Agent(Spec):
     def key(self) -> str:
         return " ".join(filter(None, (self.label or self.name, self.model, self.effort)))
 
+    def publish(self, store: Store) -> str | None:
+        """Keep the agent as a version, where it has versions, and give that version's name."""
+        return None
+
 
 class Treatment(Spec):
     """With every field at its default, this is the control."""

@@ -26,8 +26,17 @@ class _Loader(yaml.CSafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError):
+            problem = f"this cannot be read as {node.tag.rpartition(':')[2]}"
+            raise yaml.constructor.ConstructorError(None, None, problem, node.start_mark) from None
 
-# A date stays the text that was written: everything we read is stored as JSON later.
+
+# Everything we read is stored as JSON later, so a date stays the text that was written, and bytes and sets are refused.
+_Loader.add_constructor("tag:yaml.org,2002:binary", _Loader.yaml_constructors[None])
+_Loader.add_constructor("tag:yaml.org,2002:set", _Loader.yaml_constructors[None])
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 

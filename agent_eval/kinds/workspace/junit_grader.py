@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_eval.core.text import Capture
+from agent_eval.kinds.workspace.pytest_grader import COMMANDS
 from agent_eval.kinds.workspace.results import Results, Status, cut_short, worst
 from agent_eval.sandbox.protocol import WORKSPACE, Sandbox
 
@@ -19,7 +20,7 @@ def run_command(
         with files.open("rb") as archive:
             sandbox.unpack(archive, WORKSPACE)
     log, quoted = Capture(), shlex.quote(report)
-    script = f"rm -rf -- {quoted}; [ ! -e {quoted} ] || exit 1\nexec 2>&1\n{command}"
+    script = f"rm -rf -- {quoted}; [ ! -e {quoted} ] || exit 1\nPATH=$PATH:{COMMANDS}; exec 2>&1\n{command}"
     ended = sandbox.run(script, timeout=timeout, env=env, stdout=log.write, stderr=log.write)
     written = next(iter(sandbox.read([report], LARGEST_REPORT).values()), None)
     if written is None or ended.timed_out:

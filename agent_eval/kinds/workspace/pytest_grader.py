@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from agent_eval import __version__
 from agent_eval.core.model import digest
 from agent_eval.core.settings import cache_folder
 from agent_eval.core.text import Capture
@@ -18,11 +19,19 @@ from agent_eval.spec.store import Store
 
 GRADER = "/tmp/grader"
 _PYTEST = f"{TOOLS}/pytest"
+COMMANDS = f"{TOOLS}/fallback"
 _MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+_PYTHON = '"$(command -v python3 || command -v python || echo python3)"'
 _RUN = (
-    '"$(command -v python3 || command -v python || echo python3)" -I -S -c '
+    f"{_PYTHON} -I -S -c "
     f"'import sys; sys.path.append(sys.argv[1]); import pytest_main; pytest_main.main(*sys.argv[2:])' "
     f"{TOOLS} {GRADER} {_PYTEST}"
+)
+# Last on Python's path, so that a grader's own command finds pytest too and any other copy comes first.
+_OFFER = (
+    f"for place in $({_PYTHON} -c 'import site; print(site.getsitepackages()[0], site.getusersitepackages())'); do "
+    f"mkdir -p $place && echo {_PYTEST} >$place/~agent-eval-pytest.pth && break; done; "
+    f"mkdir {COMMANDS}; echo 'exec {_PYTHON} -m pytest \"$@\"' >{COMMANDS}/pytest; chmod +x {COMMANDS}/pytest"
 )
 
 
@@ -31,9 +40,10 @@ def _our_pytest() -> Path:
     """An archive of the harness's own pytest, which is pure Python, and of the program that starts it."""
     main = Path(__file__).with_name("pytest_main.py").read_bytes()
     versions = [importlib.metadata.version(name) for name in _MODULES if name not in ("_pytest", "py")]
-    target = cache_folder("pytest") / f"{digest(versions, main.hex())}.tar"
+    target = cache_folder("pytest") / f"{digest(__version__, versions, main.hex())}.tar"
     if not target.exists():
-        files = {"pytest_main.py": main}
+        pluggy = f"Metadata-Version: 2.1\nName: pluggy\nVersion: {importlib.metadata.version('pluggy')}\n"
+        files = {"pytest_main.py": main, "pytest/pluggy.dist-info/METADATA": pluggy.encode()}
         for spec in map(importlib.util.find_spec, _MODULES):
             origin = Path(spec.origin if spec and spec.origin else "")
             top = origin.parent if origin.name == "__init__.py" else origin
@@ -46,7 +56,7 @@ def _our_pytest() -> Path:
 def pytest_steps() -> list[Unpack | Setup]:
     """A first run leaves bytecode in the image, which every grading would otherwise compile again."""
     test = f"mkdir {GRADER} && echo 'def test(): assert 1 == 2' >{GRADER}/test_it.py"
-    return [Unpack(_our_pytest(), TOOLS), Setup(f"{test} && {_RUN} </dev/null; rm -rf {GRADER}")]
+    return [Unpack(_our_pytest(), TOOLS), Setup(f"{_OFFER}; {test} && {_RUN} </dev/null; rm -rf {GRADER}")]
 
 
 def run_pytest(sandbox: Sandbox, files: Path, env: Mapping[str, str], timeout: float) -> Results:

@@ -1,0 +1,41 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_eval.core.outcomes import Usage
+from agent_eval.core.secrets import Secrets
+from agent_eval.core.text import Capture, printable
+
+
+@given(st.lists(st.binary(max_size=9)), st.integers(0, 30))
+def test_a_secret_is_masked_wherever_chunks_divide_it(noise, cut):
+    secrets = Secrets()
+    secrets.mask("hunter2-secret")
+    whole = b"".join(noise) + b"hunter2-secret"
+    scrubbed = b"".join(secrets.scrub_stream([*noise, b"hunter2-secret"[:cut], b"hunter2-secret"[cut:]]))
+    assert scrubbed == whole.replace(b"hunter2-secret", b"*" * 14)
+
+
+def test_a_secret_is_masked_inside_json_and_urls():
+    secrets = Secrets()
+    secrets.mask('pa"ss/word')
+    assert "word" not in secrets.scrub_text(json.dumps('pa"ss/word') + " pa%22ss%2Fword")
+
+
+@given(st.lists(st.text("abc", max_size=30)))
+def test_capture_keeps_the_start_and_the_end(chunks):
+    capture, whole = Capture(20), "".join(chunks)
+    for chunk in chunks:
+        capture.write(chunk.encode())
+    gap = f"\n[... {len(whole) - 20} bytes left out ...]\n"
+    assert capture.text() == (whole if len(whole) <= 20 else whole[:10] + gap + whole[-10:])
+
+
+def test_escape_sequences_are_shown_not_obeyed():
+    assert printable("a\x1b[2Jb\r\né\tc\rd") == "a\\x1b[2Jb\né\tc\\rd"
+
+
+def test_a_total_with_an_unknown_part_is_unknown():
+    total = Usage.total([Usage(input_tokens=1, output_tokens=2), Usage(input_tokens=3)])
+    assert total == Usage(input_tokens=4)

@@ -1,0 +1,104 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from agent_eval.api.options import Observer
+from agent_eval.api.running import load_experiment
+from agent_eval.core.errors import InputError
+from agent_eval.runner.manifest import describe
+from agent_eval.spec.store import Store
+from tests.support.workspace import EXPERIMENT, lay_out
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
+
+
+@pytest.fixture
+def remote(project):
+    """A repository whose tag v1 is one commit behind its head."""
+    folder = project.root / "remote"
+    project.write({"remote/skills/tidy/SKILL.md": "first $Format:%H$", "remote/.gitattributes": "* export-subst"})
+    git(folder, "init", "-q")
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "one")
+    git(folder, "tag", "-a", "v1", "-m", "v1")
+    project.write({"remote/skills/tidy/SKILL.md": "second"})
+    git(folder, "commit", "-qam", "two")
+    return folder
+
+
+def skill_from(project, remote, observer=None, **source):
+    lay_out(project, treatments={"skill": {"skills": [{"git": f"file://{remote}", "path": "skills/tidy", **source}]}})
+    pin = load_experiment(EXPERIMENT, observer=observer).arms["skill"].skills[0]
+    return pin, Store().text(pin, "SKILL.md")
+
+
+def test_a_ref_is_pinned_to_its_commit_and_its_files_are_verbatim(project, remote):
+    first = git(remote, "rev-parse", "HEAD~")
+    for ref in (first[:8], first, "v1"):
+        pin, text = skill_from(project, remote, ref=ref)
+        assert (pin.commit, text) == (first, "first $Format:%H$")
+    assert skill_from(project, remote)[1] == "second"
+
+
+def test_a_moved_branch_is_followed_and_then_works_offline(project, remote):
+    skill_from(project, remote)
+    project.write({"remote/skills/tidy/SKILL.md": "third"})
+    git(remote, "commit", "-qam", "three")
+    online = skill_from(project, remote)
+    shutil.rmtree(remote)
+    said = []
+    assert skill_from(project, remote, Observer(said.append)) == online
+    assert online[1] == "third"
+    assert "cannot be reached" in said[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ({"ref": "v9"}, "has no ref 'v9'"),
+        ({"ref": "abcdef1"}, "has no ref"),
+        ({"ref": "--upload-pack=x"}, "not a git ref"),
+        ({"path": "nowhere"}, "has no 'nowhere'"),
+        ({"path": "../x"}, "leaves the repository"),
+        ({"rev": "v1"}, "Did you mean 'ref'"),
+    ],
+)
+def test_a_bad_git_source_is_refused_at_its_line(project, remote, source, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        skill_from(project, remote, **source)
+    line = (project.root / EXPERIMENT).read_text().splitlines()[caught.value.place.line - 1]
+    assert f'"{next(iter(source))}"' in line
+
+
+def test_a_git_fixture_has_no_history(project, remote):
+    lay_out(project, scenario={"fixture": {"git": "../remote", "ref": "v1"}})
+    assert Store().names(load_experiment(EXPERIMENT).scenarios[0].fixture) == [".gitattributes", "skills/tidy/SKILL.md"]
+
+
+def test_a_hash_follows_content_and_nothing_else(project):
+    def scenario_hash():
+        return describe(load_experiment(EXPERIMENT), 0).scenarios[0].hash
+
+    lay_out(project)
+    first, file = scenario_hash(), project.root / "fixtures/calc/calc.py"
+    os.utime(file, (1, 1))
+    file.chmod(0o600)
+    project.write({"fixtures/calc/.git/HEAD": "x", "graders/sum/__pycache__/x.pyc": "x"})
+    assert scenario_hash() == first
+    file.chmod(0o700)
+    executable = scenario_hash()
+    file.write_text("changed")
+    assert len({first, executable, scenario_hash()}) == 3
+
+
+@pytest.mark.parametrize("target", ["../../graders/sum", "/etc/hostname", "../calc/calc.py"])
+def test_a_link_out_of_a_fixture_is_refused(project, target):
+    lay_out(project)
+    (project.root / "fixtures/calc/link").symlink_to(target)
+    with pytest.raises(InputError, match=r"scenarios/sum.yaml:\d+: fixture: the link"):
+        load_experiment(EXPERIMENT)
