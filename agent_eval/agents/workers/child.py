@@ -22,7 +22,7 @@ def main() -> None:
     setup = json.loads(Channel.reader.readline())
     sys.path[:0] = setup["path"]
     descriptors = _open_descriptors()
-    loaded = _outcome(lambda: [resolve(name) for name in setup["load"]] and None)
+    loaded = _outcome(_load, setup["load"], setup["build"])
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     hello = {**loaded, "memory": memory, "template": setup["template"] and _can_be_copied(descriptors)}
     Channel.send({**hello, "pid": os.getpid()})
@@ -60,6 +60,15 @@ def _supervise(channel: int, lifeline: int) -> None:
         os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
     finally:
         os.killpg(0, signal.SIGKILL)
+
+
+def _load(load: list[str], build: list[str]) -> None:
+    for name in (*load, *build):
+        try:
+            built(name) if name in build else resolve(name)
+        except BaseException as error:
+            error.add_note(f"while loading {name}")
+            raise
 
 
 def _call(name: str, arguments: list[Any]) -> Any:

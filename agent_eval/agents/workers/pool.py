@@ -115,14 +115,7 @@ class Pool:
         result = worker.loaded()
         if result.ending is not Ending.FINISHED:
             self._discard(worker)
-            where = [line.strip() for line in result.printed.splitlines() if line.startswith('  File "/')]
-            own = [line for line in where if any(str(folder) in line for folder in self._setup.path)]
-            raise InputError(
-                f"cannot import {self._setup.load[-1] if self._setup.load else 'a worker'}: "
-                + clip(result.reason, 1000)
-                + (f" ({own[-1]})" if own else ""),
-                "Name it as module:name or module.Class, importable from its folder with this Python's packages.",
-            )
+            raise _not_loaded(result, self._setup)
         return worker
 
     def _give_back(self, worker: Worker) -> None:
@@ -138,6 +131,18 @@ class Pool:
         with self._changed:
             self._all.discard(worker)
         worker.close()
+
+
+def _not_loaded(result: Result, setup: Setup) -> InputError:
+    cause, _, name = result.reason.partition("\nwhile loading ")
+    name = name or [*setup.load, *setup.build, ""][-2:][0]
+    own = tuple(f'  File "{folder}/' for folder in setup.path)
+    frames = [f" ({line.strip()})" for line in result.printed.splitlines() if line.startswith(own)]
+    return InputError(
+        f"cannot load {name or 'a worker'}: {clip(cause, 1000)}{frames[-1] if frames else ''}",
+        "Name it as module:name or module.Class, importable from the working directory with this Python's packages. "
+        "A class is built without arguments.",
+    )
 
 
 def jobs_that_fit(pools: Sequence[Pool]) -> int:

@@ -37,6 +37,8 @@ class Setup:
     env: Mapping[str, str] = field(default_factory=dict)
     """Added to our own environment."""
     cwd: Path | None = None
+    build: Sequence[str] = ()
+    """As `load`, and classes among them are built then too."""
 
 
 class Result(NamedTuple):
@@ -83,7 +85,8 @@ class Worker:
                 env={**os.environ, **setup.env},
                 start_new_session=True,
             )
-        self._send({"load": [*setup.load], "path": [*map(str, setup.path)], "template": as_template})
+        names = {"load": [*setup.load], "build": [*setup.build]}
+        self._send({**names, "path": [*map(str, setup.path)], "template": as_template})
 
     def loaded(self) -> Result:
         """Wait for its imports. Call this once, before anything else."""
