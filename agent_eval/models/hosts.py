@@ -1,14 +1,23 @@
 """The hosts that a scenario lets its sandbox reach."""
 
 import re
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
 _NAME = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
 _RULE = re.compile(rf"(\*\.)?({_NAME})(?::([0-9]{{1,5}}))?")
 _WEB_PORTS = (80, 443)
+
+
+class Service(NamedTuple):
+    """One address that a sandbox reaches through a path of the gateway, which adds the credentials."""
+
+    url: str
+    headers: Mapping[str, str]
+    mask: Callable[[bytes], bytes]
+    """Hides them in an answer, keeping its length."""
 
 
 def _check(rule: str) -> str:

@@ -9,6 +9,7 @@ from agent_eval.core.errors import InputError
 from agent_eval.core.secrets import Secrets
 from agent_eval.models.endpoint import Endpoint, Route, Wire, resolve
 from agent_eval.models.faults import stopped
+from agent_eval.models.hosts import Service
 from agent_eval.models.local import LocalModel
 from agent_eval.models.prices import Budget, require_price
 from agent_eval.models.reply import Message, Question, Reply, Shape, Tool
@@ -51,6 +52,10 @@ class Providers:
     def exhausted(self) -> bool:
         return self._budget.exhausted
 
+    @property
+    def limited(self) -> bool:
+        return self._budget.limit is not None
+
     def charge(self, dollars: float) -> None:
         """Count what was spent elsewhere, such as in a worker process."""
         self._budget.add(dollars)
@@ -71,6 +76,11 @@ class Providers:
             return self._local(endpoint.local).load()
         self._route(endpoint, wire, subscription, max_cost)
         return None
+
+    def try_key(self, endpoint: Endpoint, wire: Wire) -> None:
+        """Raise a FatalError if the provider refuses a coding agent's key. It costs nothing, and proves nothing."""
+        route, upstream = self._route(endpoint, wire), self._upstream()
+        upstream.network.run(upstream.try_key(route, wire))
 
     def chat(
         self,
@@ -107,18 +117,20 @@ class Providers:
         max_cost: float | None = None,
         open_network: bool = False,
         allowed_hosts: Sequence[str] = (),
+        services: Mapping[str, Service] | None = None,
         watch: Mapping[str, Sequence[str]] | None = None,
         on_stop: Callable[[], None] = lambda: None,
     ) -> Iterator["Session"]:
         """One attempt's way out of its sandbox. Read the session's results after the block.
 
         `wire` is the agent's default API. `subscription` names the variable of a token that the agent sends itself.
+        `services` are by the path that leads to each.
         `on_stop` is called once, on a thread of its own, when the agent must be ended.
         """
         from agent_eval.models.gateway.session import Rules, Session
 
         route = self._route(endpoint, wire, subscription, max_cost) if endpoint else None
-        rules = Rules(max_turns, max_cost, open_network, allowed_hosts, watch or {})
+        rules = Rules(max_turns, max_cost, open_network, allowed_hosts, services or {}, watch or {})
         session = Session(self._upstream(), route, rules, on_stop)
         try:
             yield session
@@ -147,7 +159,7 @@ class Providers:
                 "Use the basic agent, or serve the model with Ollama or vLLM and give base_url.",
             )
         route = resolve(endpoint, self._secrets, wire, subscription)
-        if max_cost is not None or self._budget.limit is not None:
+        if max_cost is not None or self.limited:
             require_price(route)
         return route
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import io
+import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -12,13 +14,16 @@ from yarl import URL
 
 from agent_eval.core.secrets import SHORTEST
 from agent_eval.models import waiting
-from agent_eval.models.endpoint import Route
+from agent_eval.models.endpoint import Route, Wire
 from agent_eval.models.faults import Fault, Kind
 from agent_eval.models.network import Network
 from agent_eval.models.prices import Budget
 
 LARGEST_BODY = 64 << 20
 OUTAGE_DELAYS = (0.5, 2.0, 5.0)
+
+_MODEL_LISTS = {"messages": "/v1/models", "gemini": "/v1beta/models"}
+_BAD_KEY = re.compile(r"(invalid|incorrect) (x-)?api.key|api.key (not valid|expired|is invalid)", re.IGNORECASE)
 
 
 @dataclass
@@ -63,6 +68,17 @@ class Upstream:
             else:
                 pause.answered()
                 return response
+
+    async def try_key(self, route: Route, wire: Wire) -> None:
+        """Ask for the list of models. A server may have none, and a good key may lack the right to read it."""
+        url = URL(route.url(wire, _MODEL_LISTS.get(wire, "/models")))
+        headers, timeout = {"anthropic-version": "2023-06-01", **route.credentials(wire)}, aiohttp.ClientTimeout(3)
+        with suppress(aiohttp.ClientError, OSError):
+            asking = self.network.client.get(url, headers=headers, timeout=timeout, **self.network.options(url))
+            async with asking as response:
+                fault = Fault.read(response.status, masked(await response.content.read(20_000), route))
+                if not response.ok and fault.kind is Kind.KEY and _BAD_KEY.search(fault.detail):
+                    raise fault.error(route)
 
     def _waits_out(self, call: Call, fault: Fault, pause: waiting.Pause, so_far: float) -> bool:
         # The run's first 429 ends an attempt that has cost nothing, which puts the limit on record.

@@ -31,7 +31,7 @@ class Watch:
         """Each request repeats the one before, so only the parts that differ are read."""
         if self._passages.keys() - self.seen:
             fresh = [part for key, value in request.items() for part in _changed(value, self._last.get(key))]
-            self.scan_text("\0".join(strings(fresh)))
+            self.scan_text("\0".join(strings([part for part in fresh if not _is_models_own(part)])))
             self._last = request
 
     def scan_text(self, text: str) -> None:
@@ -39,6 +39,13 @@ class Watch:
         for name in self._passages.keys() - self.seen:
             if any(passage in squeezed for passage in self._passages[name]):
                 self.seen.add(name)
+
+    def disown(self, said: object) -> None:
+        """A passage that the model wrote before it was shown it proves nothing, wherever it comes back."""
+        if unseen := self._passages.keys() - self.seen:
+            squeezed = squeeze("\0".join(strings(said)))
+            for name in unseen:
+                self._passages[name] = {passage for passage in self._passages[name] if passage not in squeezed}
 
 
 def strings(value: object) -> Iterator[str]:
@@ -50,6 +57,10 @@ def strings(value: object) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list):
             stack.extend(item.values() if isinstance(item, dict) else item)
+
+
+def _is_models_own(part: object) -> bool:
+    return isinstance(part, dict) and (part.get("role") in ("assistant", "model") or part.get("type") == "reasoning")
 
 
 def _changed(new: object, old: object) -> list[object]:

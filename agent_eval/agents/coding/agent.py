@@ -14,7 +14,8 @@ from agent_eval.spec.problems import explain
 class CodingAgent(Agent):
     command: Text | None = None
     """Any program, run through `sh -c`. Without it, the name says which agent this is."""
-    version: Text | None = None
+    version: Annotated[str, Field(pattern=r"^[\w^~<>=*][\w.^~<>=*|+ -]*$")] | None = None
+    """A version, range or tag on npm."""
     base_url: str | None = None
     api_key_env: str | None = None
     api: Wire | None = None

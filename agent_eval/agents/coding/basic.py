@@ -28,7 +28,7 @@ _ONE_BLOCK = r"```[a-z]{1,12}\n([^`\n][^\n]*\n|\n)+```"
 class BasicDriver:
     def __init__(self, setting: Setting) -> None:
         refuse_keys(setting, ("version", "max_turns", "max_cost", "env", "secrets"))
-        refuse_treatments(setting, ("env", "mcp", "subagents"))
+        refuse_treatments(setting, ("env", "mcp", "subagents"), setting.agent.model)
         self._setting = setting
         self._endpoints = {name: setting.agent.endpoint(arm.model) for name, arm in setting.arms.items()}
 

@@ -1,6 +1,7 @@
 """Putting a treatment's text where an agent reads it."""
 
-from collections.abc import Collection
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
 
 from agent_eval.agents.coding.driver import Placed, Reader, Setting
 from agent_eval.agents.coding.treatment import SKILL_FILE, CodingTreatment
@@ -15,29 +16,36 @@ def place_text(
     treatment: CodingTreatment,
     store: Store,
     read: Reader,
-    instruction_file: str = INSTRUCTION_FILE,
+    instruction_files: Sequence[str] = (INSTRUCTION_FILE,),
     skills_folder: str = SKILLS_FOLDER,
 ) -> list[Placed]:
     """Instructions follow any that the file has. Text is written clean, since agents drop a skill over a BOM."""
     placed = []
     if treatment.instructions:
-        earlier = read(instruction_file)
+        existing = ((name, earlier) for name in instruction_files if (earlier := read(name)) is not None)
+        name, earlier = next(existing, (instruction_files[0], ""))
         text = (f"{earlier.rstrip()}\n\n" if earlier else "") + store.text(treatment.instructions)
-        placed.append(Placed(store.add(instruction_file, {instruction_file: text.encode()}), WORKSPACE))
+        placed.append(Placed(store.add(name, {name: text.encode()}), WORKSPACE))
     for skill in treatment.skills:
         clean = store.add(skill.name, {SKILL_FILE: store.text(skill, SKILL_FILE).encode()}, over=skill)
         placed.append(Placed(clean, f"{WORKSPACE}/{skills_folder}/{skill.name}"))
     return placed
 
 
-def refuse_treatments(setting: Setting, keys: Collection[str]) -> None:
+def place_files(files: Mapping[str, str], store: Store) -> list[Placed]:
+    """Files by absolute path. Each goes into its own folder, since those above may not be the user's to write."""
+    split = {posixpath.split(path): text for path, text in files.items()}
+    return [Placed(store.add(name, {name: text.encode()}), folder) for (folder, name), text in split.items()]
+
+
+def refuse_treatments(setting: Setting, keys: Collection[str], own_model: str | None) -> None:
     """An arm that the agent cannot take would be reported as having no effect."""
     for name, treatment in setting.arms.items():
         for key in treatment.changes():
             if key in keys:
                 remedy = "Run this treatment in an experiment of its own, with another agent."
                 raise treatment.error(f"the agent '{setting.agent.name}' cannot take `{key}`", remedy, key)
-        if treatment.changes() == ["model"] and treatment.model == setting.agent.model:
+        if treatment.changes() == ["model"] and treatment.model == own_model:
             raise treatment.error(f"'{name}' changes nothing: it is the agent's own model", "Name another.", "model")
 
 

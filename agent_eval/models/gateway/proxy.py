@@ -1,16 +1,17 @@
-"""An HTTP proxy to the allowed hosts, and to nothing else."""
+"""An HTTP proxy to the allowed hosts and to a treatment's services, and to nothing else."""
 
 import asyncio
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 
-from aiohttp import ClientError, web
+from aiohttp import ClientError, ClientResponse, web
 from yarl import URL
 
 from agent_eval.models.gateway.admission import Denied
-from agent_eval.models.hosts import allows
+from agent_eval.models.hosts import Service, allows
 from agent_eval.models.network import CONNECT_SECONDS, Network
+from agent_eval.models.upstream import LARGEST_BODY
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate"}
@@ -33,24 +34,35 @@ class Proxy:
     async def forward(self, request: web.BaseRequest, url: URL) -> web.StreamResponse:
         """A request with an absolute address, as clients send for plain HTTP."""
         self._check(url)
+        data = request.content if request.body_exists else None
+        return await _pass_on(await self._send(request.method, url, _end_to_end(request.headers), data), request)
+
+    async def serve(self, request: web.BaseRequest, service: Service) -> web.StreamResponse:
+        """A request for the path that stands for a service."""
+        own = {"accept-encoding": "identity"} | {name.lower(): value for name, value in service.headers.items()}
+        headers = [*(pair for pair in _end_to_end(request.headers) if pair[0].lower() not in own), *own.items()]
+        url, data = URL(service.url), await request.clone(client_max_size=LARGEST_BODY).read()
+        response = await self._send(request.method, url, headers, data or None)
+        # Many servers add or drop a final slash in this way. The sandbox could not follow.
+        moved = url.join(URL(response.headers.get("location", "")))
+        if response.status in (307, 308) and moved.origin() == url.origin():
+            response.release()
+            response = await self._send(request.method, moved, headers, data or None)
+        return await _pass_on(response, request, service.mask)
+
+    async def _send(self, method: str, url: URL, headers: list[tuple[str, str]], data: object) -> ClientResponse:
         try:
-            response = await self._network.client.request(
-                request.method,
+            return await self._network.client.request(
+                method,
                 url,
-                headers=_end_to_end(request.headers),
-                data=request.content if request.body_exists else None,
+                headers=headers,
+                data=data,
                 skip_auto_headers=("accept-encoding", "content-type", "user-agent"),
                 auto_decompress=False,
                 **self._network.options(url),
             )
         except (ClientError, OSError):
-            raise Denied(502, f"{url.host} cannot be reached") from None
-        async with response:
-            out = web.StreamResponse(status=response.status, headers=_end_to_end(response.headers))
-            await out.prepare(request)
-            async for chunk in response.content.iter_any():
-                await out.write(chunk)
-        return out
+            raise Denied(502, "the host cannot be reached") from None
 
     async def tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """A connection that starts with CONNECT."""
@@ -91,6 +103,18 @@ class Proxy:
             writer.close()
             raise ConnectionRefusedError
         return reader, writer
+
+
+async def _pass_on(
+    response: ClientResponse, request: web.BaseRequest, mask: Callable[[bytes], bytes] = bytes
+) -> web.StreamResponse:
+    async with response:
+        headers = [(name, mask(text.encode(errors="replace")).decode()) for name, text in _end_to_end(response.headers)]
+        out = web.StreamResponse(status=response.status, headers=headers)
+        await out.prepare(request)
+        async for chunk in response.content.iter_any():
+            await out.write(mask(chunk))
+    return out
 
 
 def _end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:

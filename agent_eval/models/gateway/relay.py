@@ -103,6 +103,7 @@ class Relay:
     def _settle(self, admitted: Admitted, call: Call, reader: Reader, thread: Thread) -> None:
         answer = reader.answer
         self._book(admitted, call, reader)
+        self._watch.disown([answer.text, *(made.arguments for made in answer.calls.values())])
         if answer.fault:
             self._ledger.failed(admitted, answer.fault, self.route)
         elif answer.complete:

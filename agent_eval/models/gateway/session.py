@@ -20,6 +20,7 @@ from agent_eval.models.gateway.ledger import Ledger
 from agent_eval.models.gateway.proxy import Proxy
 from agent_eval.models.gateway.recorder import Recorder
 from agent_eval.models.gateway.relay import Relay
+from agent_eval.models.hosts import Service
 from agent_eval.models.network import LOOPBACK
 from agent_eval.models.upstream import LARGEST_BODY, Upstream
 from agent_eval.models.waiting import Waits
@@ -35,6 +36,7 @@ class Rules:
     max_cost: float | None
     open_network: bool
     allowed_hosts: Sequence[str]
+    services: Mapping[str, Service]
     watch: Mapping[str, Sequence[str]]
 
 
@@ -44,6 +46,7 @@ class Session:
     def __init__(self, upstream: Upstream, route: Route | None, rules: Rules, on_stop: Callable[[], None]) -> None:
         self._network = upstream.network
         self._open_network = rules.open_network
+        self._services = rules.services
         # Ending a sandbox takes time, which the loop cannot spare.
         self._stopper = threading.Thread(target=on_stop, name="stop-agent", daemon=True)
         self._ledger = Ledger(rules.max_turns, rules.max_cost, self._stopper.start)
@@ -124,6 +127,8 @@ class Session:
                 if self._proxy.allows(url) or url.host not in LOOPBACK:
                     return await self._proxy.forward(request, url)
                 target = url.raw_path_qs
+            if service := self._services.get(target):
+                return await self._proxy.serve(request, service)
             async with self._slots:
                 return await self._to_model(request, target)
         except Denied as denial:

@@ -100,7 +100,8 @@ def _unaccounted(cell: WorkspaceCell, differences: Mapping[str, str], bench: Wor
         sort, _, name = what.partition(" ")
         if sort in ("file", "executable", "link"):
             return bool(treatment.setup) or name in paths
-        return name in treatment.env or (bool(treatment.model) and (sort == "command" or "MODEL" in name))
+        # Another model may have another provider, for which the agent needs other variables.
+        return name in treatment.env or (bool(treatment.model) and sort in ("command", "variable"))
 
     if stray := [f"{what} {how}" for what, how in differences.items() if not accounted(what)]:
         yield Finding(

@@ -1,0 +1,1 @@
+"""One description for each agent that runs inside the sandbox."""
