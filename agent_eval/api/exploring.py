@@ -1,0 +1,128 @@
+"""`explore` and `apply`: find the best variant of a chain, confirm it, and adopt it only when told to."""
+
+import dataclasses
+import random
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from agent_eval.api.options import Observer, Options
+from agent_eval.api.outcome import Outcome
+from agent_eval.api.places import open_run
+from agent_eval.api.running import run_experiment
+from agent_eval.core.errors import InputError, Place
+from agent_eval.kinds.chain.definition import Chain
+from agent_eval.kinds.chain.proposals import Proposal, carry_out, edit_of
+from agent_eval.kinds.chain.variants import ChainAgent
+from agent_eval.results.run import Run
+from agent_eval.results.writer import require_empty
+from agent_eval.spec.design import CONTROL, Design
+from agent_eval.spec.document import shown
+from agent_eval.spec.editing import Snapshot, snapshot
+from agent_eval.spec.experiment import AnyExperiment
+
+PROPOSAL = "proposal.json"
+DIFF = "proposal.diff"
+
+
+@dataclasses.dataclass(frozen=True)
+class Exploration:
+    search: Outcome
+    best: str | None = None
+    confirmation: Outcome | None = None
+    proposal: Path | None = None
+    """The diff to review. It is written only for a confirmed variant."""
+    conclusion: str = ""
+
+    @property
+    def last(self) -> Outcome:
+        return self.confirmation or self.search
+
+
+def explore(experiment: AnyExperiment, options: Options | None = None, observer: Observer | None = None) -> Exploration:
+    """With `options.out`, the two runs are its folders `search` and `confirmation`. `max_cost` is for both together."""
+    options = options or Options()
+    files = {chain.name: snapshot(Path(chain.file)) for chain in _live_chains(experiment)}
+    if options.out:
+        require_empty(options.out)
+    search = run_experiment(experiment, _stage(options, "search"), observer)
+    if search.exit_code:
+        return Exploration(search, conclusion="The search did not finish, so no variant was chosen.")
+    if (best := _best(search)) is None:
+        return Exploration(search, conclusion="No variant did better than the live chain.")
+    spent = sum(record.attempt.usage.cost_usd or 0 for record in search.run.attempts)
+    # The winner of a search is partly lucky, so its trials count for nothing in the second run.
+    seed, design = random.Random(search.run.manifest.seed).randrange(2**31), experiment.design
+    options = dataclasses.replace(options, seed=seed, max_cost=options.max_cost and max(options.max_cost - spent, 1e-9))
+    alone = dataclasses.replace(
+        experiment,
+        arms={name: experiment.arms[name] for name in (CONTROL, best)},
+        design=Design(trials=design.trials, max_trials=design.max_trials, margin=design.margin, gates=design.gates),
+    )
+    confirmation = run_experiment(alone, _stage(options, "confirmation"), observer)
+    if doubt := _doubt(confirmation):
+        return Exploration(search, best, confirmation, conclusion=f"'{best}' did best, but {doubt}")
+    diff = _propose(alone, best, files, search.run, confirmation.run)
+    return Exploration(search, best, confirmation, diff, f"'{best}' did best, and helps on fresh trials too.")
+
+
+def _live_chains(experiment: AnyExperiment) -> list[Chain]:
+    place, agent = Place(shown(experiment.sources[0])), next(iter(experiment.agents), None)
+    if not isinstance(agent, ChainAgent) or len(experiment.arms) < 2:
+        raise InputError("there are no variants of a chain here", "Name chain scenarios and `treatments`.", place)
+    if len(experiment.agents) > 1 or agent.model or agent.effort or experiment.design.baseline != CONTROL:
+        remedy = "Leave out `agents`, `baseline` and `ablate`, and write each variant as a treatment."
+        raise InputError("variants are compared with the live chain as its file has it", remedy, place)
+    for name, arm in experiment.arms.items():
+        if "${AGENT_EVAL_CREDENTIAL_" in arm.model_dump_json():
+            raise arm.error(f"'{name}' spells out a credential, which a proposal cannot hold", "Write it as ${NAME}.")
+    return list(agent.chains.values())
+
+
+def _stage(options: Options, name: str) -> Options:
+    labels = {**options.labels, "exploration": name}
+    return dataclasses.replace(options, out=options.out and options.out / name, labels=labels)
+
+
+def _best(search: Outcome) -> str | None:
+    """By pass rate, which the confirmation tests, and then by score. A tie goes to the live chain."""
+    arms = [arm for arm in search.report.analysis.arms if arm.arm == CONTROL or not _is_placebo(arm.arm)]
+    best = max(arms, key=lambda arm: (arm.pass_rate or 0, arm.weighted_score or 0))
+    return None if best.arm == CONTROL else best.arm
+
+
+def _is_placebo(arm: str) -> bool:
+    return arm.rpartition("-")[2] == "placebo"
+
+
+def _doubt(confirmation: Outcome) -> str:
+    if confirmation.exit_code:
+        return "its confirmation did not finish."
+    comparison = confirmation.report.analysis.comparisons[0]
+    if comparison.overall.verdict != "helps":
+        return f"on fresh trials the verdict is '{comparison.overall.verdict}'. {comparison.overall.why}"
+    hurt = [row.capability or row.scenario or "" for row in comparison.gates if row.verdict == "hurts"]
+    return f"it hurts the gate {hurt[0]}." if hurt else ""
+
+
+def _propose(experiment: AnyExperiment, best: str, files: dict[str, Snapshot], search: Run, run: Run) -> Path:
+    edits, diff = [], list[str]()
+    for chain in experiment.agents[0].chains.values():
+        edit, lines = edit_of(chain, experiment.arms[best], files[chain.name], experiment.resources, run.folder)
+        edits += [edit] if edit.changes else []
+        diff += lines
+    proposal = Proposal(variant=best, explored_in=search.manifest.id, edits=edits)
+    (run.folder / PROPOSAL).write_text(proposal.model_dump_json(indent=2), encoding="utf-8")
+    (run.folder / DIFF).write_bytes(experiment.resources.secrets.scrub("".join(diff).encode()))
+    return run.folder / DIFF
+
+
+def apply(run: str | Path | Run, results: Path | None = None) -> list[Path]:
+    """Write a confirmed variant into its chains' files. Raises Conflict if they, or their code, have changed."""
+    folder = open_run(run, results).folder
+    try:
+        proposal = Proposal.model_validate_json((folder / PROPOSAL).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        remedy = "Name the confirmation run of an `agent-eval explore` that confirmed its best variant."
+        raise InputError("this run has no proposal that can be read", remedy, Place(shown(folder))) from None
+    return carry_out(proposal, folder)
