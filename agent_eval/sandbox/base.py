@@ -37,7 +37,7 @@ class BaseBackend(ABC):
 
     def __init__(self) -> None:
         self.lease = Lease()
-        self._starts: dict[str, tree.Tree] = {}
+        self._starts: dict[Image, tree.Tree] = {}
         self._changed = threading.Condition()
         self._running: set[Channel] = set()
         self._unfinished = 0
@@ -56,10 +56,10 @@ class BaseBackend(ABC):
     ) -> Iterator[Sandbox]:
         with ExitStack() as stack:
             session, layered = self._launch(stack, image, limits, open_network, ports or {})
-            start = self._starts.get(image.id) if layered else None
+            start = self._starts.get(image) if layered else None
             session.start = _scan_start(session) if start is None else start
             if layered:
-                self._starts[image.id] = session.start
+                self._starts[image] = session.start
             yield session
 
     def close(self) -> None:
@@ -125,7 +125,7 @@ class BaseBackend(ABC):
 
 def _scan_start(session: Session) -> tree.Tree:
     try:
-        return tree.scan(session.shell)
+        return tree.scan(session.shell, session.layout.tracked)
     except Damaged as error:
         raise InfrastructureError(f"the sandbox is unusable before anything has run in it: {error}") from error
 
@@ -155,10 +155,16 @@ def run_steps(session: Session, steps: Steps, env: Mapping[str, str], *, derived
         ) from error
 
 
+def lend_certificates(sandbox: Sandbox) -> dict[str, str]:
+    """For a command of the user's that downloads things: the variables with which it trusts what the user does."""
+    if not (certificates := settings.ca_bundle()):
+        return {}
+    sandbox.write({settings.CA_PATH: certificates})
+    return dict.fromkeys(settings.CA_VARIABLES, settings.CA_PATH)
+
+
 def _set_up(session: Session, step: Setup, env: Mapping[str, str]) -> None:
-    if certificates := settings.ca_bundle():
-        session.write({settings.CA_PATH: certificates})
-        env = {**env, **dict.fromkeys(settings.CA_VARIABLES, settings.CA_PATH)}
+    env = {**env, **lend_certificates(session)}
     output = Capture(6000)
     ending = session.run(
         step.command, timeout=SETUP_SECONDS, env={**env, **step.env}, stdout=output.write, stderr=output.write

@@ -30,7 +30,7 @@ _KINDS = {code: kind for kind, code in _TYPES.items()}
 @dataclass(frozen=True)
 class Change:
     path: str
-    """Relative to the workspace. Bytes that are not UTF-8 are surrogate escapes."""
+    """Relative to the tracked folder. Bytes that are not UTF-8 are surrogate escapes."""
     kind: Kind
     mode: int = 0
     size: int = 0

@@ -27,7 +27,7 @@ from agent_eval.sandbox.engine import (
 )
 from agent_eval.sandbox.images import REPOSITORY, Details
 from agent_eval.sandbox.lease import cache_id, survey
-from agent_eval.sandbox.protocol import HOSTNAME, TOOLS, WORKSPACE, Base, Damaged, Image, Limits
+from agent_eval.sandbox.protocol import HOSTNAME, TOOLS, Base, Damaged, Image, Layout, Limits
 from agent_eval.sandbox.session import Session
 
 _SHELL = {"Entrypoint": ["/bin/sh"], "Cmd": ["-s"]}
@@ -73,11 +73,9 @@ class DockerBackend(BaseBackend):
             origin = self._origin(api, base)
             if isinstance(base, Image) and not steps:
                 return base
-            derived = isinstance(base, Image)
-            made = self._cached(
-                api, cache_key(origin["Id"], steps), lambda key: self._make(api, origin, steps, key, derived)
-            )
-        return Image(made["Id"], made["Config"]["Labels"][_HOME_LABEL], made["Architecture"])
+            key = cache_key([origin["Id"], base.layout.workspace], steps)
+            made = self._cached(api, key, lambda key: self._make(api, origin, steps, key, base))
+        return Image(made["Id"], made["Config"]["Labels"][_HOME_LABEL], made["Architecture"], base.layout)
 
     def capacity(self, limits: Limits) -> int:
         return max(1, int(self._engine.info["MemTotal"]) // (limits.memory_mb << 20))
@@ -98,7 +96,8 @@ class DockerBackend(BaseBackend):
             lambda key: images.build(api, context, dockerfile, key, self._engine.build_network),
         )
 
-    def _make(self, api: docker.APIClient, origin: Details, steps: Steps, key: str, derived: bool) -> Details:
+    def _make(self, api: docker.APIClient, origin: Details, steps: Steps, key: str, base: Base | Image) -> Details:
+        derived, layout = isinstance(base, Image), base.layout
         declared = origin.get("Config") or {}
         if declared.get("Volumes"):
             source = origin["Id"]
@@ -108,13 +107,13 @@ class DockerBackend(BaseBackend):
         config = {"Image": origin["Id"], "User": declared.get("User"), "Env": declared.get("Env"), **_SHELL}
         # Set-up commands are the user's own and may install packages, so they keep Docker's usual capabilities.
         with self._container(config, {"NetworkMode": self._engine.build_network}) as container:
-            session = Session(container)
+            session = Session(container, layout=layout)
             uid, gid, home, _ = _identify(session)
-            _hand_over(api, container, uid, gid, home)
+            _hand_over(api, container, uid, gid, home, layout)
             # Debian guards its Python from pip, but this one is ours to change.
             run_steps(session, steps, {**_proxies(), "HOME": home, "PIP_BREAK_SYSTEM_PACKAGES": "1"}, derived=derived)
             if steps:
-                _hand_over(api, container, uid, gid, home)
+                _hand_over(api, container, uid, gid, home, layout)
             facts = {_HOME_LABEL: home, _UID_LABEL: uid, _PYTHON_LABEL: _identify(session)[3]}
             env = [entry for entry in declared.get("Env") or () if not entry.startswith("HOME=")]
             labels = {**facts, LEASE_LABEL: "", OWNER_LABEL: ""}
@@ -138,7 +137,7 @@ class DockerBackend(BaseBackend):
             naming, network = {}, {"NetworkMode": f"container:{sidecar.id}"}
         config = {"Image": image.id, **_SHELL, **naming}
         container = stack.enter_context(self._container(config, self._confined(limits) | network))
-        session = Session(container, serve_ports(sidecar, ports) if sidecar else {})
+        session = Session(container, serve_ports(sidecar, ports) if sidecar else {}, image.layout)
         return session, self._engine.info["Driver"] in ("overlay2", "overlayfs")
 
     def _container(self, config: Mapping[str, Any], host: Mapping[str, Any]) -> AbstractContextManager[Container]:
@@ -213,9 +212,9 @@ def _identify(session: Session) -> list[str]:
     return output.decode().splitlines()
 
 
-def _hand_over(api: docker.APIClient, container: Container, uid: str, gid: str, home: str) -> None:
+def _hand_over(api: docker.APIClient, container: Container, uid: str, gid: str, home: str, layout: Layout) -> None:
     """Give the user its folders. Root needs this too, since in a trial it cannot override permissions."""
-    folders = shlex.join([WORKSPACE, TOOLS, home])
+    folders = shlex.join([layout.workspace, TOOLS, home])
     script = (
         f"umask 022 && mkdir -p /tmp {folders} && chmod 1777 /tmp && rm -f {settings.CA_PATH} && "
         f"find {folders} ! -user {uid} -exec chown -h {uid}:{gid} {{}} + && chmod u+rwx {folders}"

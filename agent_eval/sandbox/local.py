@@ -41,8 +41,8 @@ os.mkdir("{TOOLS}")
 
 def needs_docker() -> InputError:
     return InputError(
-        "a scenario that names its own image or Dockerfile cannot run in a local sandbox",
-        "Start Docker and use --sandbox docker, or remove the scenario's `image` or `dockerfile`.",
+        "a scenario that names its own image, or a layout for one, cannot run in a local sandbox",
+        "Use --sandbox docker, or remove the scenario's `image`, `dockerfile`, `workdir` and `snapshot`.",
     )
 
 
@@ -69,7 +69,7 @@ class LocalBackend(BaseBackend):
             raise
 
     def prepare(self, base: Base | Image, steps: Steps) -> Image:
-        if isinstance(base, Base) and (base.name or base.dockerfile):
+        if isinstance(base, Base) and base != Base():
             raise needs_docker()
         origin = base if isinstance(base, Image) else self._bare
         return self._make(cache_key(origin.id, steps), origin, steps) if steps else origin

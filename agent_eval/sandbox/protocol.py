@@ -23,6 +23,20 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Anything but the default needs Docker."""
+
+    workspace: str = WORKSPACE
+    whole: bool = False
+    """Whether changes anywhere in the sandbox count, and not only those in the workspace."""
+
+    @property
+    def tracked(self) -> str:
+        """The folder to which the paths of changes are relative."""
+        return "/" if self.whole else self.workspace
+
+
+@dataclass(frozen=True)
 class Base:
     """What an image starts from. With neither a name nor a Dockerfile, it is our default."""
 
@@ -31,6 +45,7 @@ class Base:
     """Its name inside `context`."""
     context: Path | None = None
     """A tar archive, named by its content."""
+    layout: Layout = Layout()
 
 
 @dataclass(frozen=True)
@@ -59,6 +74,7 @@ class Image:
     """The home folder of the user that commands run as, who owns it and the workspace."""
     architecture: str
     """As Docker spells it, such as amd64 or arm64."""
+    layout: Layout = Layout()
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,7 @@ class Damaged(Exception):
 class Sandbox(Protocol):
     """Methods raise TransientError when the sandbox is lost from outside, and Damaged when it is broken from inside."""
 
+    layout: Layout
     ports: Mapping[int, int]
     """The number that each port asked for has on the loopback. It differs only if an open network had it taken."""
 
@@ -99,7 +116,7 @@ class Sandbox(Protocol):
         """From any thread, end the running command as at its timeout; if none is running, the next one."""
 
     def size_at_start(self, path: str) -> int | None:
-        """The size of a regular file of the image's workspace, by relative path. Costs no round trip."""
+        """The size of a regular file of the image, by its path as a change has it. Costs no round trip."""
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Write files, making their folders. A path is absolute, or relative to the workspace."""
@@ -110,14 +127,14 @@ class Sandbox(Protocol):
     def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
         """The regular files among the paths, leaving out any that is larger than `limit` bytes."""
 
-    def listing(self, folder: str = WORKSPACE) -> dict[str, int]:
+    def listing(self, folder: str = ".") -> dict[str, int]:
         """The size of every regular file below a folder, by relative path."""
 
     def save_changes(self, target: IO[bytes]) -> None:
-        """Write how the workspace differs from the image's, in the form that `sandbox.changes` reads."""
+        """Write how the tracked folder differs from the image's, in the form that `sandbox.changes` reads."""
 
     def apply_changes(self, source: IO[bytes]) -> None:
-        """Repeat saved changes in this workspace. Nothing outside it is touched, whatever they hold."""
+        """Repeat saved changes here. Nothing outside the tracked folder is touched, whatever they hold."""
 
 
 class Backend(Protocol):

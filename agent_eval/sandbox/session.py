@@ -13,8 +13,8 @@ from typing import IO
 from agent_eval.core.errors import InputError
 from agent_eval.sandbox import tree
 from agent_eval.sandbox.changes import Change, read_changes, write_changes
-from agent_eval.sandbox.protocol import WORKSPACE, Damaged, Exit, Sink
-from agent_eval.sandbox.shell import STDERR, STDOUT, Channel, Shell, Unresponsive, Upload, for_each
+from agent_eval.sandbox.protocol import Damaged, Exit, Layout, Sink
+from agent_eval.sandbox.shell import STDERR, STDOUT, Channel, Shell, Unresponsive, Upload, enter, for_each
 
 _INPUT = "/tmp/.agent-eval-input"
 
@@ -25,7 +25,7 @@ echo 500 >/proc/self/oom_score_adj
 exec <&5 2>&4 3<&- 4>&- 5<&-"""
 
 # Folders are visited level by level from the top, so no link is ever followed on the way to a change.
-_CLEAR = """_enter || exit
+_CLEAR = """
 _make_way() {
     for _path; do
         if [ -L "$_path" ] || { [ -e "$_path" ] && [ ! -d "$_path" ]; }; then rm -f "$_path" || return; fi
@@ -41,11 +41,12 @@ _remove() {
 
 
 class Session:
-    def __init__(self, channel: Channel, ports: Mapping[int, int] | None = None) -> None:
+    def __init__(self, channel: Channel, ports: Mapping[int, int] | None = None, layout: Layout | None = None) -> None:
+        self.layout = layout or Layout()
         self.ports: Mapping[int, int] = ports or {}
         self.shell = Shell(channel)
         self.start: tree.Tree = {}
-        """The workspace as the image has it."""
+        """The tracked folder as the image has it."""
         self._memory_kills = 0
         self._interrupted = False
 
@@ -65,7 +66,7 @@ class Session:
         script = "exec 5</dev/null"
         if upload:
             script = f"_note ready; {upload.command} >{_INPUT} || exit; exec 5<{_INPUT}; rm -f {_INPUT}"
-        script += f"\n_enter || exit\n_watch; ( _note running; {_DETACH}\n{launch} ); _sweep"
+        script += f"\n{enter(self.layout.workspace)}_watch; ( _note running; {_DETACH}\n{launch} ); _sweep"
         began = time.monotonic()
 
         def seconds() -> float:
@@ -91,8 +92,7 @@ class Session:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         members = (
-            Change(posixpath.normpath(posixpath.join(WORKSPACE, path))[1:], "file", 0o644, len(data), io.BytesIO(data))
-            for path, data in files.items()
+            Change(self._absolute(path)[1:], "file", 0o644, len(data), io.BytesIO(data)) for path, data in files.items()
         )
         with tree.spool() as archive:
             write_changes(archive, members, maskable=False)
@@ -101,29 +101,36 @@ class Session:
 
     def unpack(self, archive: IO[bytes], into: str, *, touch: bool = True) -> None:
         """With `touch`, files for the workspace get the present time, so that bytecode made earlier counts as stale."""
-        folder = posixpath.normpath(posixpath.join(WORKSPACE, into))
-        enter = "{{ [ -d {0} ] || mkdir -p {0}; }} && cd {0} || exit".format(shlex.quote(folder))
-        self._extract(archive, f"unpack into {folder}", enter, touch=touch and f"{folder}/".startswith(f"{WORKSPACE}/"))
+        folder = self._absolute(into)
+        entering = "{{ [ -d {0} ] || mkdir -p {0}; }} && cd {0} || exit".format(shlex.quote(folder))
+        in_workspace = f"{folder}/".startswith(f"{self.layout.workspace}/")
+        self._extract(archive, f"unpack into {folder}", entering, touch=touch and in_workspace)
 
     def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
-        return tree.read_files(self.shell, paths, limit)
+        return tree.read_files(self.shell, self.layout.workspace, paths, limit)
 
-    def listing(self, folder: str = WORKSPACE) -> dict[str, int]:
-        entries = tree.scan(self.shell, posixpath.join(WORKSPACE, folder))
+    def listing(self, folder: str = ".") -> dict[str, int]:
+        entries = tree.scan(self.shell, self._absolute(folder))
         return {path: entry.size for path, entry in entries.items() if entry.kind == "file"}
 
     def save_changes(self, target: IO[bytes]) -> None:
-        tree.save_changes(self.shell, self.start, target)
+        tree.save_changes(self.shell, self.layout.tracked, self.start, target)
 
     def apply_changes(self, source: IO[bytes]) -> None:
         plan = _Plan()
         with tree.spool() as archive:
             write_changes(archive, plan.sift(read_changes(source)), maskable=False)
             archive.seek(0)
+            # A program or library that the next steps need must not be gone meanwhile; `tar` can replace a file.
+            spared = {path for path in plan.leaves if self.layout.whole and self.size_at_start(path) is not None}
+            before = enter(self.layout.tracked) + plan.before(spared)
             if plan.folders or plan.leaves:
-                self._extract(archive, "apply the changes", plan.before(), tree.set_modes(plan.closed), touch=True)
+                self._extract(archive, "apply the changes", before, tree.set_modes(plan.closed), touch=True)
             elif plan.deleted:
-                self.shell.check(plan.before(), "apply the changes")
+                self.shell.check(before, "apply the changes")
+
+    def _absolute(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.layout.workspace, path))
 
     def _extract(self, archive: IO[bytes], purpose: str, before: str, after: str = "", *, touch: bool) -> None:
         upload = Upload(archive)
@@ -161,14 +168,15 @@ class _Plan:
                 self.closed[change.path] = change.mode
             yield dataclasses.replace(change, mode=change.mode | 0o700)
 
-    def before(self) -> str:
+    def before(self, spared: set[str]) -> str:
         if clash := self.leaves & self.folders:
             raise Damaged(f"the saved changes use {min(clash)!r} both as a folder and as something else")
         doomed = self.deleted | self.leaves
         topmost = sorted(path for path in doomed if doomed.isdisjoint(tree.parents(path)))
         folders = sorted(self.folders.union(*map(tree.parents, topmost)), key=_depth)
+        removed = (path for path in topmost if path not in spared)
         levels = (for_each("_make_way", map("./{}".format, level)) for _, level in groupby(folders, _depth))
-        return _CLEAR + "".join(levels) + for_each("_remove", map("./{}".format, topmost))
+        return _CLEAR + "".join(levels) + for_each("_remove", map("./{}".format, removed))
 
 
 def _depth(path: str) -> int:

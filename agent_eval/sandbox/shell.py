@@ -16,7 +16,7 @@ from typing import IO
 
 from agent_eval.core.errors import TransientError
 from agent_eval.core.text import Capture, printable
-from agent_eval.sandbox.protocol import HOSTNAME, WORKSPACE, Damaged, Sink
+from agent_eval.sandbox.protocol import HOSTNAME, Damaged, Sink
 
 STDOUT, STDERR = 1, 2
 PATIENCE = 600
@@ -35,7 +35,7 @@ exec 3<&0 4>&2 2>/dev/null
 umask 022
 trap : HUP INT TERM
 [ -s /etc/hosts ] || printf '127.0.0.1 localhost {HOSTNAME}\\n::1 localhost\\n' >/etc/hosts
-_enter() {{ cd {WORKSPACE} 2>/dev/null || {{ chmod u+rwx {WORKSPACE} && cd {WORKSPACE}; }}; }}
+_enter() {{ cd "$1" 2>/dev/null || {{ chmod u+rwx "$1" && cd "$1"; }}; }}
 _watch() {{ {{ read -r _line <&3; kill -9 -1; }} & }}
 _sweep() {{
     _status=$?
@@ -220,6 +220,11 @@ def encode(text: str) -> bytes:
 
 def decode(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
+
+
+def enter(folder: str) -> str:
+    """A script line that changes to a folder, opening it if it was closed."""
+    return f"_enter {shlex.quote(folder)} || exit\n"
 
 
 def for_each(command: str, paths: Iterable[str]) -> str:

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from agent_eval.sandbox.changes import Change, Kind, check_limits, write_changes
-from agent_eval.sandbox.protocol import WORKSPACE, Damaged, Sink
-from agent_eval.sandbox.shell import Shell, decode, for_each
+from agent_eval.sandbox.protocol import TOOLS, Damaged, Sink
+from agent_eval.sandbox.shell import Shell, decode, enter, for_each
 
 MAX_ENTRIES = 500_000
 _MAX_PATH = 4000
@@ -26,6 +26,14 @@ _OPEN = r"-exec chmod u+rx {} \;"
 _FIND = (
     rf"find . -printf '//%M/%s/%i %C@/%p\n' {_CLOSED} {_OPEN} 2>/dev/null || "
     rf"find . {_CLOSED} -exec {_STAT} {{}} \; {_OPEN} -o -exec {_STAT} {{}} +"
+)
+# The kernel, the daemon and we make these anew for each sandbox.
+_MADE_ANEW = f"/proc /sys /dev /.dockerenv /etc/hosts /etc/hostname /etc/resolv.conf /etc/mtab {TOOLS}"
+_PRUNE = rf"-xdev \( {' -o '.join(f'-path .{path}' for path in _MADE_ANEW.split())} \) -prune -o"
+# What the user may not look into, they have not changed either.
+_FIND_ALL = (
+    rf"if find . -prune -printf '' 2>/dev/null; then find . {_PRUNE} -printf '//%M/%s/%i %C@/%p\n'; "
+    rf"else find . {_PRUNE} -exec {_STAT} {{}} +; fi 2>/dev/null; :"
 )
 _DESCRIBE = f"""_describe() {{
     {_STAT} "$@" 2>/dev/null
@@ -67,14 +75,14 @@ def set_modes(modes: Mapping[str, int]) -> str:
     return "".join(for_each(f"chmod {modes[path]:o}", [f"./{path}"]) for path in sorted(modes, reverse=True))
 
 
-def scan(shell: Shell, folder: str = WORKSPACE) -> Tree:
+def scan(shell: Shell, folder: str) -> Tree:
     """Everything below a folder, by relative path; nothing if there is no such folder."""
-    with _opened(shell, f"cd {shlex.quote(folder)} 2>/dev/null || exit 0\n") as tree:
+    with _opened(shell, folder, f"cd {shlex.quote(folder)} 2>/dev/null || exit 0\n") as tree:
         return tree
 
 
-def read_files(shell: Shell, paths: Iterable[str], limit: int) -> dict[str, bytes]:
-    full = {path: posixpath.normpath(posixpath.join(WORKSPACE, path)) for path in paths if "\0" not in path}
+def read_files(shell: Shell, folder: str, paths: Iterable[str], limit: int) -> dict[str, bytes]:
+    full = {path: posixpath.normpath(posixpath.join(folder, path)) for path in paths if "\0" not in path}
     if not full:
         return {}
     found = _records(shell, _DESCRIBE + for_each("_describe", full.values()), "")
@@ -87,8 +95,8 @@ def read_files(shell: Shell, paths: Iterable[str], limit: int) -> dict[str, byte
         return {path: content.read(size) for path, size in sizes.items()}
 
 
-def save_changes(shell: Shell, start: Tree, target: IO[bytes]) -> None:
-    with _opened(shell, "_enter || exit\n") as now:
+def save_changes(shell: Shell, folder: str, start: Tree, target: IO[bytes]) -> None:
+    with _opened(shell, folder, enter(folder)) as now:
         gone = sorted(start.keys() - now.keys())
         changed = {path: entry for path, entry in now.items() if start.get(path) != entry}
         # Applying a change opens the folders above it; listing those that were closed closes them again.
@@ -102,7 +110,7 @@ def save_changes(shell: Shell, start: Tree, target: IO[bytes]) -> None:
         check_limits(len(gone) + len(changed), size)
         unreadable = {path: changed[path].mode for path in files if not changed[path].mode & 0o400}
         script = (
-            f"_enter || exit\n{_READ_LINKS}"
+            f"{enter(folder)}{_READ_LINKS}"
             + for_each("chmod u+r", (f"./{path}" for path in unreadable))
             + for_each("cat", (f"./{path}" for path in files))
             + for_each("_links", (f"./{path}" for path in links))
@@ -121,16 +129,16 @@ def _changes(gone: Iterable[str], changed: Tree, content: IO[bytes]) -> Iterator
 
 
 @contextmanager
-def _opened(shell: Shell, enter: str) -> Iterator[Tree]:
-    """The tree that a script line enters, with its closed folders open for the while."""
-    tree = _records(shell, enter + _FIND, "./")
+def _opened(shell: Shell, folder: str, entering: str) -> Iterator[Tree]:
+    """The tree of a folder that a script line enters. But for the root's, its closed folders are open for the while."""
+    tree = _records(shell, entering + (_FIND_ALL if folder == "/" else _FIND), "./")
     tree.pop(".", None)
     yield tree
     closed = {
         path: entry.mode for path, entry in tree.items() if entry.permissions[0] == "d" and entry.mode & 0o500 != 0o500
     }
-    if closed:
-        shell.check(enter + set_modes(closed), "restore the modes of folders")
+    if closed and folder != "/":
+        shell.check(entering + set_modes(closed), "restore the modes of folders")
 
 
 def _records(shell: Shell, script: str, prefix: str) -> dict[str, Entry]:
