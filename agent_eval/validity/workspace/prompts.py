@@ -105,7 +105,8 @@ def _from_line(start: Place | None) -> File:
 def _names(guidance: Guidance) -> Iterator[str]:
     """Patterns for the ways to name a treatment. A name that is an ordinary word needs more around it."""
     treatment = guidance.treatment
-    names = [guidance.arm, *(skill.name for skill in treatment.skills)]
+    names = [guidance.arm, *treatment.mcp, *(skill.name for skill in treatment.skills)]
+    names += [PurePosixPath(file.name).stem for file in treatment.subagents]
     if treatment.instructions:
         names.append(PurePosixPath(treatment.instructions.name).stem)
         yield from (_INSTRUCTION_FILES, rf"\b{re.escape(treatment.instructions.name)}\b")
