@@ -1,0 +1,1 @@
+"""Checks over time: jobs, drift, triage and schedules; and drafts of scenarios."""
