@@ -1,7 +1,7 @@
 """One run set against an earlier one: what differed between them, and what came of it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_eval.core.text import counted
 from agent_eval.report import exports, outline
@@ -62,7 +62,7 @@ class Changes:
             Listing("What differs", ("Part", "Name", "Before", "After"), differences),
             Listing("Not comparable", ("Scenario", "Why"), list(self.not_comparable.items())),
             Listing("Scenarios whose result changed", ("Scenario", "Before", "After"), moved),
-            *(outline.effects(each, f"Arm {name}", ("Before", "After")) for each, name in named),
+            *(outline.effects(_differing(each), f"Where {name} differs", ("Before", "After")) for each, name in named),
         ]
 
     def _sentences(self) -> Iterator[str]:
@@ -109,6 +109,10 @@ def compare_reports(before: Report, after: Report) -> Changes:
             (_only(old, same), _only(new, same)),
         ),
     )
+
+
+def _differing(comparison: Comparison) -> Comparison:
+    return replace(comparison, rows=tuple(row for row in comparison.rows if row.verdict or row.difference != 0))
 
 
 def _only(manifest: Manifest, names: set[str]) -> Manifest:

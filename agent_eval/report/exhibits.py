@@ -10,6 +10,7 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
 from agent_eval.core.evidence import DIFF, GRADER_LOG, OUTPUT, TRANSCRIPT
+from agent_eval.core.outcomes import Capability
 from agent_eval.core.text import clip
 from agent_eval.core.transcript import Step, Transcript
 from agent_eval.report import numbers
@@ -25,10 +26,20 @@ WIDEST_CELL = 40
 
 class Turn(NamedTuple):
     step: Step
-    cited_by: list[str]
+    cited_by: list[Capability]
     """The capabilities whose result rests on the step."""
     skipped: int
     """The steps left out just before it."""
+
+    @property
+    def caption(self) -> str:
+        names = [f"{each.name} ({each.status})" for each in self.cited_by if each.status != "passed"]
+        names = names or [each.name for each in self.cited_by]
+        return f"evidence for {', '.join(names)}" if self.cited_by else ""
+
+    @property
+    def at_fault(self) -> bool:
+        return any(each.status != "passed" for each in self.cited_by)
 
 
 class File(NamedTuple):
@@ -126,8 +137,8 @@ def tabulate(rows: list[dict[str, JsonValue]]) -> Tabulated:
 def as_text(value: JsonValue) -> str:
     if isinstance(value, list) and is_flat(value):
         return ", ".join(map(as_text, value)) or "[]"
-    if isinstance(value, float) and abs(value) >= 1e-4:
-        return str(round(value, 6)).removesuffix(".0")
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 0.01 else str(round(value, 4)).removesuffix(".0")
     return value if isinstance(value, str) else to_json(value).decode()
 
 
@@ -161,10 +172,10 @@ def _file(path: Path, trial: TrialRecord, room: int) -> File:
 
 def _turns(steps: list[Step], trial: TrialRecord, room: int) -> list[Turn]:
     """Of many steps, those that results rest on are kept, and then the first and the last."""
-    cited: dict[int, list[str]] = {}
+    cited: dict[int, list[Capability]] = {}
     for capability in trial.grade.capabilities:
         for number in capability.steps:
-            cited.setdefault(number, []).append(capability.name)
+            cited.setdefault(number, []).append(capability)
     last = len(steps) - 1
     wanted = sorted(range(len(steps)), key=lambda at: (steps[at].step_id not in cited, min(at, last - at)))
     kept = sorted(wanted[: max(room // 200, 4)])

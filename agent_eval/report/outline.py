@@ -99,7 +99,9 @@ def arm_verdict(report: Report, comparison: Comparison) -> Statement:
     return verdict(comparison, name, row.baseline, _uptake(report.arm(row.agent, row.treatment)))
 
 
-def verdict(comparison: Comparison, subject: str, baseline: str, remarks: Sequence[str] = ()) -> Statement:
+def verdict(
+    comparison: Comparison, subject: str, baseline: str, remarks: Sequence[str] = (), claim: str | None = None
+) -> Statement:
     row = comparison.overall
     level = numbers.level(comparison.threshold)
     effect = "" if row.difference is None else f": a difference of {points(row.difference)} points"
@@ -115,8 +117,8 @@ def verdict(comparison: Comparison, subject: str, baseline: str, remarks: Sequen
         sentences.append(f"However the lost trials would have ended, the bounds are {bounds} points.")
     if wider := comparison.new_scenarios:
         sentences.append(f"On new scenarios like these, expect {points(wider.low)} to {points(wider.high)} points.")
-    headline = f"{subject} {_VERBS[row.verdict or 'undecided']}{' (fragile)' if row.fragile else ''}."
-    return Statement(headline, sentences, row.verdict or "")
+    claim = claim or f"{subject} {_VERBS[row.verdict or 'undecided']}"
+    return Statement(f"{claim}{' (fragile)' if row.fragile else ''}.", sentences, row.verdict or "")
 
 
 def suite_verdict(report: Report) -> Statement:
@@ -161,9 +163,10 @@ def _saturation(report: Report) -> Iterator[Statement]:
 def effects(comparison: Comparison, heading: str, sides: Sequence[str] = ()) -> Listing:
     overall = comparison.overall
     names = sides or (overall.baseline, overall.treatment)
+    listed = {row.scenario for row in comparison.rows if row.capability is None}
     rows = [
         (
-            row_name(row),
+            row_name(row) if row.scenario in listed else part(row),
             _count(row.control_passed, row.control_n, row.control_errors),
             _count(row.treatment_passed, row.treatment_n, row.treatment_errors),
             points(row.difference),

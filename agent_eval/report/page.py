@@ -44,7 +44,14 @@ class Column(NamedTuple):
     def anchor_of(self, capability: str) -> str:
         """The commonest failure of a capability, or else the column."""
         names = [failure.capability for failure in self.failures]
-        return f"{self.anchor}-f{names.index(capability)}" if capability in names else self.anchor
+        if capability not in names:
+            return self.anchor
+        return f"{self.anchor}-{self.trials[0].trial}" if self.lone else f"{self.anchor}-f{names.index(capability)}"
+
+    @property
+    def lone(self) -> bool:
+        """Whether the cell has one trial, so that there is nothing to group."""
+        return len(self.trials) == 1 and not self.left_out
 
 
 class Panel(NamedTuple):

@@ -1,7 +1,7 @@
 """A report as plain text."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from agent_eval.core.text import clip, counted, printable
 from agent_eval.report.content import Report
@@ -33,16 +33,26 @@ def _block(block: Block, most_rows: int | None) -> str:
 
 
 def _prose(statement: Statement) -> str:
-    wrapper = textwrap.TextWrapper(
-        WIDTH, initial_indent="  ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join([one_line(statement.headline), *(wrapper.fill(printable(text)) for text in statement.sentences)])
+    return "\n".join([one_line(statement.headline), *(_wrapped(printable(text), "  ") for text in statement.sentences)])
+
+
+def _wrapped(text: str, indent: str) -> str:
+    lines = textwrap.wrap(text, WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    return "\n".join(indent + line for line in lines)
 
 
 def _table(listing: Listing, most_rows: int | None) -> str:
     rows = [[one_line(cell) for cell in row] for row in (listing.header, *listing.rows[:most_rows])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = [_line(row, widths) for row in rows]
+    if listing.prose and max(map(len, lines)) > WIDTH:
+        # The sentences go below their rows.
+        lines = [_line(rows[0][:-1], widths)]
+        lines += [f"{_line(cells, widths)}\n{_wrapped(text, ' ' * 6)}".rstrip() for *cells, text in rows[1:]]
     if left := len(listing.rows) - len(rows) + 1:
         lines.append(f"  ... and {counted(left, 'more row')}")
     return "\n".join([one_line(listing.title), *lines])
+
+
+def _line(cells: Sequence[str], widths: Sequence[int]) -> str:
+    return "  " + "  ".join(map(str.ljust, cells, widths)).rstrip()

@@ -78,7 +78,7 @@ def _turn(turn: Turn, room: int) -> Iterator[str]:
     step = turn.step
     if turn.skipped:
         yield f"[... {counted(turn.skipped, 'step')} left out ...]"
-    yield f"{step.step_id}. {step.source}" + (f"  <-- evidence for {', '.join(turn.cited_by)}" if turn.cited_by else "")
+    yield f"{step.step_id}. {step.source}" + (turn.caption and f"  <-- {turn.caption}")
     texts = [
         step.message,
         *(f"calls {call.function_name} {as_text(call.arguments)}" for call in step.tool_calls or ()),

@@ -1,7 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from agent_eval.report.files import write_reports
 from agent_eval.report.page import render_page
+from tests.support.example_run import write_example
 
 MARKUP = """</pre><img src=x onerror=alert(1)>"'><script>alert(2)</script>{{ 1 }}"""
 
@@ -38,7 +40,8 @@ def test_the_keyboard_alone_reaches_the_cited_step(page, example):
         page.keyboard.press(key)
     cited = page.locator(".trial:target .cited")
     expect(cited).to_be_visible()
-    expect(cited.locator("mark")).to_have_text(["evidence for test_raises_settings_error", "raises ValueError"])
+    expect(cited).to_contain_text("evidence for test_raises_settings_error (failed)")
+    expect(cited.locator("mark")).to_have_text("raises ValueError")
 
 
 def test_a_cell_opens_both_arms_side_by_side(page, example):
@@ -51,10 +54,22 @@ def test_a_cell_opens_both_arms_side_by_side(page, example):
     assert (example.run.folder / control.get_by_text("Open diff.patch").get_attribute("href")).is_file()
 
 
-def test_every_link_within_the_page_has_a_target(page, example):
-    visit(page, example)
+@pytest.mark.parametrize("trials", [1, 3])
+def test_every_link_within_the_page_has_a_target(page, tmp_path, trials):
+    visit(page, write_reports(write_example(tmp_path, trials=trials)))
     found = page.eval_on_selector_all("a[href^='#']", "links => links.map(a => !!document.querySelector(a.hash))")
-    assert len(found) > 30 and all(found)
+    assert len(found) > 25 and all(found)
+
+
+def test_a_long_suite_can_be_filtered_and_gives_every_reason(page, tmp_path):
+    report = write_reports(write_example(tmp_path, 300, ["control"], trials=1, suite=True))
+    last = [name for name, standing in report.standings.items() if standing == "failed"][-1]
+    visit(page, report)
+    expect(page.locator(".panel .badge").first).to_have_text("failed")
+    page.get_by_label("Filter scenarios").fill(last)
+    page.click(".panel:visible > summary")
+    expect(page.locator(".panel:visible .message")).to_have_text("ValueError: 'http'")
+    expect(page.locator(".panel:visible").get_by_role("link", name="Open its evidence")).to_be_visible()
 
 
 def test_markup_shows_as_text_everywhere(page, saying):

@@ -45,12 +45,12 @@ def test_a_long_transcript_keeps_its_ends_and_the_cited_step(run):
     steps = [{"step_id": number, "source": "agent"} for number in range(1, 1001)]
     run.evidence(run.attempts[0]).write_transcript(Transcript(agent={"name": "a"}, steps=steps))
     (file,) = exhibit(run, run.attempts[0], 1000).files
-    assert [(turn.step.step_id, turn.cited_by, turn.skipped) for turn in file.turns] == [
-        (1, [], 0),
-        (2, [], 0),
-        (500, ["polite"], 497),
-        (999, [], 498),
-        (1000, [], 0),
+    assert [(turn.step.step_id, turn.caption, turn.skipped) for turn in file.turns] == [
+        (1, "", 0),
+        (2, "", 0),
+        (500, "evidence for polite (failed)", 497),
+        (999, "", 498),
+        (1000, "", 0),
     ]
 
 
@@ -65,7 +65,7 @@ def test_nothing_outside_the_run_is_shown(run, tmp_path):
 
 def test_a_table_drops_empty_columns_and_moves_wide_ones_below():
     rows = [{"agent": "a", "score": 0, "error": "", "reply": "x" * 50}, {"agent": "b", "score": 2 / 3, "error": None}]
-    assert tabulate(rows) == (["agent", "score"], [["a", "0"], ["b", "0.666667"]], [{"reply": "x" * 50}, {}])
+    assert tabulate(rows) == (["agent", "score"], [["a", "0"], ["b", "0.6667"]], [{"reply": "x" * 50}, {}])
 
 
 def test_a_large_table_is_still_a_table():
