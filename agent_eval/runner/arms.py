@@ -1,7 +1,7 @@
 """The arms of an experiment: the control, the treatments as written, and those made from them."""
 
 from agent_eval.core.errors import InputError, choices
-from agent_eval.spec.design import CONTROL
+from agent_eval.spec.design import CONTROL, WITHOUT
 from agent_eval.spec.document import Document
 from agent_eval.spec.experiment import ExperimentFile
 from agent_eval.spec.parts import Treatment
@@ -57,13 +57,21 @@ def _ablations(written: ExperimentFile, treatments: dict[str, Treatment], store:
     if (full := treatments.get(written.ablate)) is None:
         remedy = choices(written.ablate, treatments, "treatments")
         raise written.error(f"there is no treatment '{written.ablate}'", remedy, "ablate")
+    if written.baseline != written.ablate and "baseline" in written.model_fields_set:
+        raise written.error("an ablation's baseline is the full text", "Remove this key.", "baseline")
+    if taken := next((name for name in treatments if name.startswith(WITHOUT)), None):
+        raise treatments[taken].error(f"'{taken}' would be taken for a section left out", "Rename this treatment.")
     texts = full.texts(store)
+    try:
+        versions = {label: without_each_section(text) for label, text in texts.items()}
+    except InputError as error:
+        raise written.error(error.cause, error.remedy, "ablate") from None
     made = {
-        f"without {heading}" + (f" in {label}" if len(texts) > 1 else ""): full.with_texts(store, {label: rest})
-        for label, text in texts.items()
-        for heading, rest in without_each_section(text).items()
+        f"{WITHOUT}{heading}" + (f" in {label}" if len(texts) > 1 else ""): full.with_texts(store, {label: rest})
+        for label, sections in versions.items()
+        for heading, rest in sections.items()
     }
-    if len(made) < 2:
+    if not made:
         remedy = "Divide its instructions or skill with two or more Markdown headings of one level."
         raise written.error(f"'{written.ablate}' has no sections to leave out", remedy, "ablate")
     return made

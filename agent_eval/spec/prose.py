@@ -4,7 +4,14 @@ import itertools
 import re
 from collections import Counter
 
-_FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
+from agent_eval.core.errors import InputError
+
+MOST_SECTIONS = 100
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+
+_PROSE_FIELD = re.compile(r"^((?:description|when_to_use):)(.*(?:\n+[ \t].*)*)", re.MULTILINE)
+_LONGEST_DESCRIPTION = 1024
+_LONGEST_TITLE = 60
 
 # True, dull, and of no use to any task that an agent could be given.
 _IRRELEVANT = (
@@ -24,14 +31,18 @@ _IRRELEVANT = (
 
 
 def placebo(text: str) -> str:
-    """Irrelevant text of the same length. Front matter keeps its `name`, so that a skill stays a skill."""
-    head = ""
-    if front := _FRONT_MATTER.match(text):
-        name = re.search(r"^name:.*\n", front[0], re.MULTILINE)
-        opening, closing = f"---\n{name[0] if name else ''}description: ", "\n---\n"
-        room = min(max(len(front[0]) - len(opening) - len(closing), 10), 1024)
-        head = opening + _filler(room, " ") + closing
+    """Irrelevant text of the same length. Front matter keeps its name and settings, so that a skill stays a skill."""
+
+    def refill(field: re.Match[str]) -> str:
+        return f"{field[1]} {_filler(min(len(field[2]) - 1, _LONGEST_DESCRIPTION), ' ')}"
+
+    head = _PROSE_FIELD.sub(refill, _head(text))
     return head + _filler(len(text) - len(head), "\n")
+
+
+def _head(text: str) -> str:
+    front = FRONT_MATTER.match(text)
+    return front[0] if front else ""
 
 
 def _filler(length: int, separator: str) -> str:
@@ -43,20 +54,22 @@ def without_each_section(text: str) -> dict[str, str]:
     """For each heading of the highest level that has several, the text without that section and its subsections."""
     from markdown_it import MarkdownIt
 
-    front = _FRONT_MATTER.match(text)
-    head = front[0] if front else ""
-    lines = [*re.findall(r"[^\n]*\n|[^\n]+", text[len(head) :])]
-    tokens = MarkdownIt().parse("".join(lines))
+    head = _head(text)
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text[len(head) :])
     headings = [
         (token.tag, token.map[0], title.content)
-        for token, title in itertools.pairwise(tokens)
+        for token, title in itertools.pairwise(MarkdownIt().disable("inline").parse("".join(lines)))
         if token.type == "heading_open" and token.level == 0 and token.map
     ]
-    level = min((tag for tag, count in Counter(tag for tag, _, _ in headings).items() if count > 1), default="")
+    counts = Counter(tag for tag, _, _ in headings)
+    level = min((tag for tag, count in counts.items() if count > 1), default="")
+    if counts[level] > MOST_SECTIONS:
+        raise InputError(f"it has more than {MOST_SECTIONS} sections", "Group them under fewer, higher headings.")
     bounds = [heading for heading in headings if heading[0] <= level] + [("", len(lines), "")]
     versions: dict[str, str] = {}
     for (tag, start, title), (_, end, _) in itertools.pairwise(bounds):
         if tag == level:
-            name = f"{title} ({len(versions) + 1})" if title in versions else title
-            versions[name] = head + "".join(lines[:start] + lines[end:])
+            name = " ".join(title.split())[:_LONGEST_TITLE].rstrip() or "untitled"
+            names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+            versions[next(free for free in names if free not in versions)] = head + "".join(lines[:start] + lines[end:])
     return versions
