@@ -1,6 +1,6 @@
 """report.html: one file that opens offline, and stays small however large the run is."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -26,7 +26,7 @@ MOST_FAILURES = 12
 MOST_LINKS = 10
 MOST_EMBEDDED = {"failed": 200, "passed": 60, "error": 20}
 EVIDENCE_SIZE = 4_000_000
-"""Characters of embedded evidence in one page."""
+"""Bytes of embedded evidence in one page."""
 TEXT_SIZE = 1_000_000
 """Characters that prompts share, as do metadata and failure messages."""
 
@@ -124,13 +124,14 @@ class Page:
     @cached_property
     def embedded(self) -> dict[TrialKey, Markup]:
         """Evidence for each cell's first trials, while it fits."""
-        chosen = [trial for status, most in MOST_EMBEDDED.items() for trial in islice(self._in_turn(status), most)]
+        cells = [column.trials for column in self._columns()]
+        chosen = list(_in_turn(islice(_with_status(cells, status), most) for status, most in MOST_EMBEDDED.items()))
         room = min(max(EVIDENCE_SIZE // (5 * max(len(chosen), 1)), 4000), 40_000)
         embedded, size = {}, 0
         for trial in chosen:
             if size < EVIDENCE_SIZE:
                 embedded[trial.key] = render_trial(self.report, trial, self.link, room)
-                size += len(embedded[trial.key])
+                size += len(embedded[trial.key].encode(errors="replace"))
         return embedded
 
     def target(self, row: Row) -> str:
@@ -157,17 +158,12 @@ class Page:
     def _listed(self) -> set[TrialKey]:
         return {trial.key for column in self._columns() for trial in column.trials}
 
-    def _in_turn(self, status: str) -> Iterator[TrialRecord]:
-        """Every cell's first trial with this status, then every cell's second."""
-        cells = [[trial for trial in column.trials if trial.status == status] for column in self._columns()]
-        return (trial for turn in zip_longest(*cells) for trial in turn if trial)
-
     def _columns(self) -> Iterator[Column]:
         return (column for panel in self.panels.values() for column in panel.columns)
 
     def _column(self, anchor: str, cell: CellSummary, most: int) -> Column:
         trials = self.report.trials_of(cell)
-        groups, listed = failures(trials)[:MOST_FAILURES], trials
+        groups, listed = failures(trials)[: min(2 * most, MOST_FAILURES)], trials
         if len(trials) > most:
             # An example of each failure, and of a pass, before any second one.
             examples = [group.trials[0] for group in groups] + [t for t in trials if t.status == "passed"][:1]
@@ -178,6 +174,15 @@ class Page:
         listed = sorted(listed, key=lambda trial: (trial.status != typical, trial.trial))
         label = self.report.label(cell.agent, cell.arm)
         return Column(anchor, label, cell, groups, listed, len(trials) - len(listed))
+
+
+def _in_turn(groups: Iterable[Iterable[TrialRecord]]) -> Iterator[TrialRecord]:
+    """The first of every group, then the second of every group, and so on."""
+    return (trial for turn in zip_longest(*groups) for trial in turn if trial)
+
+
+def _with_status(cells: list[list[TrialRecord]], status: str) -> Iterator[TrialRecord]:
+    return _in_turn([trial for trial in trials if trial.status == status] for trials in cells)
 
 
 def _gist(failure: Failure) -> str:

@@ -8,7 +8,8 @@ from agent_eval.report import numbers, outline
 from agent_eval.report.content import Report
 from agent_eval.results.comparison import ArmSummary, Comparison, Row
 
-MOST_ROWS = 200
+MOST_ROWS = 600
+"""In all of a run's forest plots together. Capabilities are left out first."""
 LABEL_GAP = 7
 """The height of a label, as a percentage of the plot's."""
 
@@ -62,9 +63,9 @@ def forests(report: Report) -> list[Forest]:
 
 
 def _forest(report: Report, comparison: Comparison, reach: float) -> Forest:
-    rows = list(comparison.rows)
-    if len(rows) > MOST_ROWS:
-        rows = [row for row in rows if row.verdict or not row.capability][:MOST_ROWS]
+    rows, most = list(comparison.rows), max(MOST_ROWS // len(report.analysis.comparisons), 20)
+    if len(rows) > most:
+        rows = [row for row in rows if row.verdict or not row.capability][:most]
     title, level = outline.title(report, comparison), numbers.level(comparison.threshold)
     return Forest(title, level, report.analysis.plan.margin, rows, len(comparison.rows) - len(rows), reach)
 

@@ -86,5 +86,6 @@ def test_the_page_of_a_large_run_is_small_and_links_to_the_rest(tmp_path):
     write_reports(run)
     page = (tmp_path / "report.html").read_text()
     assert len(page.encode()) < 10_000_000
+    assert page.count("It raises SettingsError") > 20, "failures must not crowd out the passes beside them"
     assert page.count('class="trial"') == 2000
     assert 'href="./trials/s9/basic/guide/100/"' in page
