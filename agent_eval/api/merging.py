@@ -11,7 +11,6 @@ from agent_eval.core.errors import InputError, Place
 from agent_eval.results.records import Manifest
 from agent_eval.results.run import PINS, Run
 from agent_eval.results.writer import new_id, require_empty, writing
-from agent_eval.runner.manifest import entries, pins_of
 from agent_eval.runner.schedule import Schedule
 from agent_eval.spec.store import Store
 
@@ -39,7 +38,7 @@ def merge(runs: Sequence[str | Path | Run], options: Options | None = None) -> O
             for record in shard.attempts:
                 writer.take(record, shard.folder)
                 writer.append(record)
-        store.share(pins_of(manifest), writer.folder / PINS)
+        store.share(manifest.pins(), writer.folder / PINS)
         writer.save_manifest(manifest)
         merged = Run(writer.folder)
         unfinished = "" if len(merged.trials) >= Schedule(manifest).total else "a shard had not finished its trials."
@@ -49,7 +48,11 @@ def merge(runs: Sequence[str | Path | Run], options: Options | None = None) -> O
 def _plan(manifest: Manifest) -> dict[str, object]:
     count = manifest.shard and manifest.shard[1]
     facts = {"seed": manifest.seed, "design": manifest.design, "sandbox": manifest.environment.get("sandbox")}
-    return {"number of shards": count, **facts, **{part: entry.hash for part, entry in entries(manifest).items()}}
+    return {
+        "number of shards": count,
+        **facts,
+        **{" ".join(part): entry.hash for part, entry in manifest.parts().items()},
+    }
 
 
 def _require_one_whole_plan(shards: list[Run]) -> None:

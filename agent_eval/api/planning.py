@@ -11,7 +11,7 @@ from agent_eval.core.pins import Pin
 from agent_eval.results.planning import planned
 from agent_eval.results.records import Manifest
 from agent_eval.results.run import stored_runs
-from agent_eval.runner.manifest import describe, entries
+from agent_eval.runner.manifest import describe
 from agent_eval.runner.schedule import Schedule
 from agent_eval.runner.session import open_session
 from agent_eval.spec.experiment import AnyExperiment
@@ -50,7 +50,7 @@ def plan_experiment(experiment: AnyExperiment, results: Path | None = None) -> P
     Schedule(manifest)
     with open_session(experiment, Options().context(experiment.resources, lambda _: None)):
         pass  # Opening refuses an agent that is badly described, and a treatment that an agent cannot take.
-    design, parts, warnings = planned(manifest), entries(manifest), []
+    design, warnings = planned(manifest), []
     if design.treatments and design.detectable is None:
         warnings.append("no result could be significant with so few trials. Raise `trials`, or add scenarios.")
     elif design.detectable and design.detectable > 2 * design.margin:
@@ -60,8 +60,8 @@ def plan_experiment(experiment: AnyExperiment, results: Path | None = None) -> P
         scenarios=list(design.scenarios),
         agents=[agent.key for agent in manifest.agents],
         arms=list(experiment.arms),
-        hashes={part: entry.hash for part, entry in parts.items()},
-        pins=list(dict.fromkeys(pin for entry in parts.values() for pin in entry.pins)),
+        hashes={" ".join(part): entry.hash for part, entry in manifest.parts().items()},
+        pins=manifest.pins(),
         trials=design.rounds * len(design.scenarios) * max(len(manifest.agents), 1) * len(manifest.arms),
         rounds=design.rounds,
         looks=[look.rounds for look in design.looks],

@@ -16,7 +16,9 @@ FINDINGS_SHOWN = 10
 def require_agents(experiment: AnyExperiment) -> None:
     if not experiment.agents:
         place = experiment.document.place("agents") if experiment.document else Place(shown(experiment.sources[0]))
-        remedy = "List `agents` in an experiment, or name your own with --adapter module.Class."
+        remedy = (
+            "List `agents` in an experiment, or name one with --agent NAME, or your own with --adapter module.Class."
+        )
         raise InputError("there is no agent to run", remedy, place)
 
 

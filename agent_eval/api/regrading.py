@@ -17,7 +17,7 @@ from agent_eval.results.records import TrialKey, TrialRecord
 from agent_eval.results.run import PINS, Run
 from agent_eval.results.writer import new_id, require_empty, writing
 from agent_eval.runner.loading import load
-from agent_eval.runner.manifest import pins_of, restore, scenario_entry
+from agent_eval.runner.manifest import restore, scenario_entry
 from agent_eval.runner.session import open_session
 from agent_eval.spec.experiment import AnyExperiment
 
@@ -56,7 +56,7 @@ def regrade(run: str | Path | Run, options: Options | None = None, observer: Obs
     with open_session(experiment, options.context(experiment.resources, observer.say, manifest.seed)) as session:
         manifest = manifest.model_copy(update={"findings": tuple(reviewed(session).findings)})
         with writing(options.out or original.folder.parent / manifest.id, new=True) as writer:
-            experiment.resources.store.share(pins_of(manifest), writer.folder / PINS)
+            experiment.resources.store.share(manifest.pins(), writer.folder / PINS)
             records = [_ungraded(r) if POLICY[r.attempt.ending].scored else r for r in original.trials.values()]
             for record in records:
                 writer.take(record, original.folder)

@@ -20,7 +20,7 @@ from agent_eval.results.writer import RunWriter, require_empty, writing
 from agent_eval.runner.executors import Threads
 from agent_eval.runner.loading import load
 from agent_eval.runner.loop import Loop, Plan
-from agent_eval.runner.manifest import describe, pins_of, restore
+from agent_eval.runner.manifest import describe, restore
 from agent_eval.runner.schedule import Schedule
 from agent_eval.runner.session import Session, open_session
 from agent_eval.runner.signals import Signals
@@ -52,7 +52,7 @@ def run_experiment(
     with open_session(experiment, options.context(experiment.resources, observer.say, manifest.seed)) as session:
         manifest = preflight(session, manifest)
         with writing(options.out or results_folder(options.results) / manifest.id, new=True) as writer:
-            experiment.resources.store.share(pins_of(manifest), writer.folder / PINS)
+            experiment.resources.store.share(manifest.pins(), writer.folder / PINS)
             writer.save_manifest(manifest)
             return carry_out(session, schedule, writer, options, observer)
 

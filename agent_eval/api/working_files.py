@@ -6,7 +6,7 @@ from agent_eval.api.options import Observer
 from agent_eval.core.errors import InputError
 from agent_eval.results.records import Manifest
 from agent_eval.runner.loading import load
-from agent_eval.runner.manifest import describe, entries
+from agent_eval.runner.manifest import describe
 from agent_eval.spec.experiment import AnyExperiment
 
 
@@ -20,12 +20,12 @@ def reload(manifest: Manifest, observer: Observer) -> AnyExperiment | None:
 
 def changes_since(manifest: Manifest, working: AnyExperiment) -> dict[str, str]:
     """Each part of the run that today's files would make differently, and which files those are."""
-    now, changed = entries(describe(working, manifest.seed)), {}
-    for part, entry in entries(manifest).items():
+    now, changed = describe(working, manifest.seed).parts(), {}
+    for part, entry in manifest.parts().items():
         if part not in now:
-            changed[part] = " (removed)"
+            changed[" ".join(part)] = " (removed)"
         elif now[part].hash != entry.hash:
             kept = {pin.hash for pin in entry.pins}
             files = [pin.source for pin in now[part].pins if pin.hash not in kept]
-            changed[part] = f" ({', '.join(files) or getattr(entry, 'file', manifest.sources[0])})"
+            changed[" ".join(part)] = f" ({', '.join(files) or getattr(entry, 'file', manifest.sources[0])})"
     return changed

@@ -1,5 +1,6 @@
 """The command line. Every command that a module here defines is added, so a module imports little beyond click."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -42,4 +43,9 @@ def commands() -> click.Group:
 
 
 def main() -> None:
-    commands()()
+    # A command's objects mostly live until it ends, so searching them for cycles, then and at exit, is time lost.
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        commands()()
+    finally:
+        gc.freeze()

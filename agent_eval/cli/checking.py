@@ -7,7 +7,7 @@ import click
 
 from agent_eval.cli import options
 from agent_eval.cli.output import json_option, say, show, show_json, table
-from agent_eval.core.text import counted
+from agent_eval.core.text import clip, counted
 
 if TYPE_CHECKING:
     from agent_eval.api.planning import Plan
@@ -110,7 +110,7 @@ def list_(paths: tuple[Path, ...], as_json: bool, **values: Any) -> None:
         return
     for title, items in vars(listing).items():
         if items:
-            columns = [name for name in vars(items[0]) if name not in ("input", "scorers")]
+            columns = [name for name in vars(items[0]) if any(getattr(item, name) for item in items)]
             values_ = ([getattr(item, name) for name in columns] for item in items)
-            rows = [[", ".join(v) if isinstance(v, list) else str(v or "") for v in row] for row in values_]
+            rows = [[", ".join(v) if isinstance(v, list) else clip(str(v or ""), 80) for v in row] for row in values_]
             show(f"{title.capitalize()}\n{table([columns, *rows])}\n")

@@ -47,6 +47,9 @@ selection = together(
     click.option("--trials", metavar="N|auto", callback=_trials, help="Trials for each scenario, agent and arm."),
     filters,
     adapter,
+    click.option(
+        "--agent", "agents", metavar="NAME[:MODEL]", multiple=True, help="Coding agents, in place of the file's."
+    ),
     click.option("--timeout", type=POSITIVE, metavar="SECONDS", help="For scenarios that set none."),
     click.option("--retry", "retries", type=click.IntRange(0, 100), help="More attempts after an agent's exception."),
 )

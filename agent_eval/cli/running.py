@@ -1,5 +1,6 @@
 """The commands that make a run."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import click
 
 from agent_eval.cli import options
 from agent_eval.cli.checking import show_plan
-from agent_eval.cli.output import say, show
+from agent_eval.cli.output import say, show, show_json
 from agent_eval.cli.progress import watching
 
 if TYPE_CHECKING:
@@ -20,8 +21,14 @@ if TYPE_CHECKING:
 @options.together(options.jobs, options.sandbox, options.out, options.max_cost, options.fail_on, options.shard)
 @click.option("--seed", type=int, help="Decides the order of trials. By default a new one, which the run records.")
 @click.option("--smoke", is_flag=True, help="Try one trial for each agent and arm, on the first scenario.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["cli", "json", "html"]),
+    help="Print the summary, the JSON report or the page's path.",
+)
 @click.option("--dry-run", is_flag=True, help="Load the files and show the plan, as `plan` does.")
-def run(paths: tuple[Path, ...], dry_run: bool, **values: Any) -> None:
+def run(paths: tuple[Path, ...], dry_run: bool, output: str | None, **values: Any) -> None:
     """Run an experiment, or scenario files as a test suite."""
     from agent_eval.api.options import Options
     from agent_eval.api.running import load_experiment, run_experiment
@@ -34,7 +41,7 @@ def run(paths: tuple[Path, ...], dry_run: bool, **values: Any) -> None:
             show_plan(plan_experiment(experiment))
             return
         outcome = run_experiment(experiment, Options(**values), observer)
-    finish(outcome)
+    finish(outcome, output)
 
 
 @click.command()
@@ -74,13 +81,16 @@ def merge(names: tuple[str, ...], **values: Any) -> None:
     finish(merging.merge(names, Options(**values)))
 
 
-def finish(outcome: "Outcome") -> None:
+def finish(outcome: "Outcome", output: str | None = None) -> None:
     from agent_eval.api.outcome import resume_command
     from agent_eval.report.terminal import summary
     from agent_eval.spec.document import shown
 
     folder = shown(outcome.run.folder)
-    show(summary(outcome.report))
+    if output == "json":
+        show_json(json.loads((outcome.run.folder / "report.json").read_bytes()))
+    else:
+        show(f"{folder}/report.html" if output == "html" else summary(outcome.report))
     say(f"\nReport: {folder}/report.html")
     if outcome.problem:
         say(outcome.problem)

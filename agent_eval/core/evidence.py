@@ -1,5 +1,7 @@
 """The files that one attempt leaves behind. Grading reads nothing else, so a run can be graded again later."""
 
+import os
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -22,10 +24,11 @@ class Evidence:
 
     def write(self, name: str, data: str | bytes) -> None:
         raw = data.encode(errors="replace") if isinstance(data, str) else data
-        self._target(name).write_bytes(self._secrets.scrub(raw))
+        with self._create(name) as target:
+            target.write(self._secrets.scrub(raw))
 
     def write_stream(self, name: str, source: IO[bytes]) -> None:
-        with self._target(name).open("wb") as target:
+        with self._create(name) as target:
             target.writelines(self._secrets.scrub_stream(iter(partial(source.read, 1 << 20), b"")))
 
     def write_transcript(self, transcript: Transcript) -> None:
@@ -33,7 +36,8 @@ class Evidence:
 
     def read(self, name: str) -> bytes | None:
         try:
-            return (self.folder / name).read_bytes()
+            with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
+                return file.readall()
         except FileNotFoundError:
             return None
 
@@ -44,6 +48,14 @@ class Evidence:
         raw = self.read(TRANSCRIPT)
         return Transcript.model_validate_json(raw) if raw else None
 
-    def _target(self, name: str) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        return self.folder / name
+    def clear(self) -> None:
+        if os.path.exists(self.folder):
+            shutil.rmtree(self.folder)
+
+    def _create(self, name: str) -> IO[bytes]:
+        # Plain strings and one system call: an instant trial spends a tenth of its time here.
+        try:
+            os.mkdir(self.folder)
+        except OSError:
+            os.makedirs(self.folder, exist_ok=True)
+        return open(f"{self.folder}/{name}", "wb")

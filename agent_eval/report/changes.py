@@ -120,7 +120,7 @@ def _only(manifest: Manifest, names: set[str]) -> Manifest:
 
 
 def _differences(old: Manifest, new: Manifest) -> Iterator[Difference]:
-    earlier, later = outline.entries(old), outline.entries(new)
+    earlier, later = old.parts(), new.parts()
     if len(old.agents) == len(new.agents) == 1:
         # A lone agent is the same one under another name or model, as it is for `compare_records`.
         earlier = {("agent", new.agents[0].key): earlier.pop(("agent", old.agents[0].key)), **earlier}

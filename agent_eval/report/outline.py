@@ -11,7 +11,6 @@ from agent_eval.report import numbers
 from agent_eval.report.content import WORST_FIRST, Report, failures, tally
 from agent_eval.report.numbers import estimate, percent, points, signed
 from agent_eval.results.comparison import ArmSummary, Comparison, Row, Share
-from agent_eval.results.records import Entry, Manifest
 
 SHORT_HASH = 12
 MOST_WARNINGS = 10
@@ -286,7 +285,7 @@ def provenance(report: Report) -> list[Listing]:
     facts = [pair for pair in (*settings.items(), *manifest.environment.items(), *manifest.labels.items()) if pair[1]]
     parity = [(arm, text) for arm, differences in manifest.parity.items() for text in differences or ["nothing"]]
     pins = []
-    for (sort, name), entry in entries(manifest).items():
+    for (sort, name), entry in manifest.parts().items():
         pins.append((f"{sort} {name}", entry.hash[:SHORT_HASH], ""))
         pins += [(f"  {pin.name}", pin.hash[:SHORT_HASH], origin(pin)) for pin in entry.pins]
     return [
@@ -294,14 +293,6 @@ def provenance(report: Report) -> list[Listing]:
         Listing("Arm parity", ("Arm", "How its sandbox differs from the control's"), parity, prose=True),
         Listing("Pins", ("Part", "Hash", "Source"), pins, prose=True),
     ]
-
-
-def entries(manifest: Manifest) -> dict[tuple[str, str], Entry]:
-    return {
-        **{("agent", entry.key): entry for entry in manifest.agents},
-        **{("arm", entry.name): entry for entry in manifest.arms},
-        **{("scenario", entry.name): entry for entry in manifest.scenarios},
-    }
 
 
 def origin(pin: Pin) -> str:

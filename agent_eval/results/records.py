@@ -77,6 +77,17 @@ class Manifest(Model):
     labels: dict[str, str] = {}
     """Free facts about the run, such as the health set or the published version that it belongs to."""
 
+    def parts(self) -> dict[tuple[str, str], Entry]:
+        """Every agent, arm and scenario, under its sort and its name."""
+        return {
+            **{("agent", entry.key): entry for entry in self.agents},
+            **{("arm", entry.name): entry for entry in self.arms},
+            **{("scenario", entry.name): entry for entry in self.scenarios},
+        }
+
+    def pins(self) -> list[Pin]:
+        return list(dict.fromkeys(pin for entry in self.parts().values() for pin in entry.pins))
+
 
 class TrialKey(NamedTuple):
     scenario: str

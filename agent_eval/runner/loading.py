@@ -66,7 +66,7 @@ def _suite(documents: list[Document], paths: Sequence[Path], selection: Selectio
     return Experiment(
         name=paths[0].absolute().stem or "suite",
         scenarios=scenarios,
-        agents=list(kind.default_agents(scenarios, first, selection)),
+        agents=_chosen(kind, selection) or list(kind.default_agents(scenarios, first, selection)),
         arms={CONTROL: kind.treatment()},
         design=_with_trials(Design(trials=1), selection),
         resources=first.resources,
@@ -84,7 +84,7 @@ def _written(document: Document, selection: Selection) -> AnyExperiment:
     )
     documents = [found for path in paths for found in scenario_documents(path, document.resources)]
     kind, scenarios = _scenarios(documents, selection)
-    agents = _agents(document, written, kind) if not selection.adapter else []
+    agents = _chosen(kind, selection) or ([] if selection.adapter else _agents(document, written, kind))
     arms = read_arms(document, written, kind.treatment)
     return Experiment(
         name=document.path.stem,
@@ -159,6 +159,17 @@ def selected(scenarios: list[Scenario], selection: Selection) -> list[Scenario]:
             if not scenarios:
                 raise InputError(f"no scenario has the {noun} '{wanted[0]}'", choices(wanted[0], known, f"{noun}s"))
     return scenarios
+
+
+def _chosen(kind: Kind, selection: Selection) -> list[Agent]:
+    entries = [
+        dict(zip(("name", "model"), text.split(":", 1), strict=False)) for text in dict.fromkeys(selection.agents)
+    ]
+    try:
+        return [kind.agent.model_validate(entry) for entry in entries]
+    except ValidationError as failure:
+        remedy = "Give a coding agent as NAME or NAME:MODEL. An agent of your own goes in --adapter."
+        raise InputError(f"--agent: {explain(failure, kind.agent).cause}", remedy) from None
 
 
 def _agents(document: Document, written: ExperimentFile, kind: Kind) -> list[Agent]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from agent_eval.runner.trial import Job
 
 ERRORS_IN_A_ROW = 5
 RETRY_SECONDS = 0.5
+INSTANT_SECONDS = 0.001
 
 
 class Plan(Protocol):
@@ -67,6 +69,7 @@ class Loop:
         self._again: deque[Job] = deque()
         self._retried: Counter[tuple[TrialKey, Ending]] = Counter()
         self._errors = 0
+        self._instant_until = 0.0
 
     def run(self) -> None:
         try:
@@ -80,7 +83,7 @@ class Loop:
 
     def _fill(self) -> bool:
         """Start what may start. False when nothing is running."""
-        while not self.stopped and len(self._running) < self.executor.slots and (job := self._next()):
+        while not self.stopped and len(self._running) < self._slots() and (job := self._next()):
             if not job.saved and self.session.context.providers.exhausted:
                 self.stopped = "the run has spent its --max-cost. Resume it with a higher one."
                 break
@@ -90,6 +93,10 @@ class Loop:
         self.on_progress(self._progress)
         self._progress.last = None
         return bool(self._running)
+
+    def _slots(self) -> int:
+        """Trials that take no time only compete for this process, so few run until one takes longer."""
+        return min(self.executor.slots, 2) if time.monotonic() < self._instant_until else self.executor.slots
 
     def _next(self) -> Job | None:
         if self._again:
@@ -101,6 +108,8 @@ class Loop:
         if self.signals.suspended_since(self._running.pop(record.key)):
             record = _slept_through(record, grading_only=record.key in self._ungraded)
         self.writer.append(record)
+        instant = (record.attempt.seconds or 1) < INSTANT_SECONDS and time.time() - record.started.timestamp() < 0.05
+        self._instant_until = time.monotonic() + 0.05 if instant else 0
         if retry := self._retry(record):
             self._again.append(retry)
             return

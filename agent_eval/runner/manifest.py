@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from agent_eval import __version__
-from agent_eval.core.pins import Pin, fingerprint
+from agent_eval.core.pins import fingerprint
 from agent_eval.kinds import kind_named
-from agent_eval.results.records import AgentEntry, ArmEntry, Entry, Manifest, ScenarioEntry
+from agent_eval.results.records import AgentEntry, ArmEntry, Manifest, ScenarioEntry
 from agent_eval.results.run import PINS, Run
 from agent_eval.results.writer import new_id
 from agent_eval.spec.document import Resources, Spec
@@ -54,19 +54,6 @@ def scenario_entry(scenario: Scenario) -> ScenarioEntry:
 def _pinned(spec: Spec, unhashed: set[str]) -> dict[str, Any]:
     hashed, pins = fingerprint(spec, unhashed)
     return {"hash": hashed, "pins": pins, "spec": spec.model_dump(mode="json", by_alias=True)}
-
-
-def entries(manifest: Manifest) -> dict[str, Entry]:
-    """Every part of a run, under words that tell it from the others."""
-    return {
-        **{f"scenario {entry.name}": entry for entry in manifest.scenarios},
-        **{f"agent {entry.key}": entry for entry in manifest.agents},
-        **{f"arm {entry.name}": entry for entry in manifest.arms},
-    }
-
-
-def pins_of(manifest: Manifest) -> set[Pin]:
-    return {pin for entry in entries(manifest).values() for pin in entry.pins}
 
 
 def restore(run: Run, resources: Resources) -> AnyExperiment:

@@ -1,7 +1,7 @@
 """The life of one attempt: attempt, grade, record."""
 
+import contextlib
 import errno
-import shutil
 import time
 import traceback
 from datetime import UTC, datetime
@@ -41,8 +41,7 @@ def run_job(job: Job, session: Session, folder: Path) -> TrialRecord:
     attempt, grade, grading_fault = job.saved.attempt if job.saved else None, Grade(), None
     try:
         if attempt is None:
-            if evidence.folder.exists():  # Left by an attempt that was killed before it was recorded.
-                shutil.rmtree(evidence.folder)
+            evidence.clear()  # An attempt that was killed before it was recorded had the same folder.
             attempt = bench.attempt(cell, job.key.trial, evidence)
         if POLICY[attempt.ending].scored:
             grade = bench.grade(cell, attempt, evidence)
@@ -95,6 +94,11 @@ def _fault(error: Exception) -> tuple[Ending, str]:
 
 def _storable(record: TrialRecord, secrets: Secrets) -> TrialRecord:
     """Messages quote the agent, so they may hold secrets or broken characters, and be of any length."""
+
+    with contextlib.suppress(ValueError):  # A broken character.
+        text = record.model_dump_json()
+        if len(text) <= LONGEST_MESSAGE and secrets.scrub_text(text) == text:
+            return record
 
     def clean(value: object) -> object:
         if isinstance(value, str):

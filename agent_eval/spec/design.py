@@ -43,5 +43,7 @@ class Selection(Model):
     names: tuple[str, ...] = ()
     adapter: str | None = None
     """The agent under test, in place of any that the files name."""
+    agents: tuple[str, ...] = ()
+    """Each NAME or NAME:MODEL, in place of the agents that the files name."""
     timeout: float | None = None
     retries: int | None = None

@@ -23,6 +23,7 @@ from agent_eval.kinds.workspace.stages import Stage, Stages
 from agent_eval.models.judge import Material, judge
 from agent_eval.sandbox.backends import choose_backend
 from agent_eval.sandbox.protocol import WORKSPACE, Backend
+from agent_eval.spec.design import CONTROL
 from agent_eval.spec.experiment import Cell, Experiment
 
 CHANGES = "changes.tar"
@@ -36,8 +37,10 @@ class WorkspaceBench:
         self.experiment = experiment
         self.context = context
         self.store = experiment.resources.store
+        # A run may leave the control out, as a health job does, and the other arms are still built on it.
+        arms = {CONTROL: CodingTreatment(), **experiment.arms}
         self.drivers = {
-            agent.key: driver_for(Setting(agent, experiment.arms, experiment.resources, context.providers, context.say))
+            agent.key: driver_for(Setting(agent, arms, experiment.resources, context.providers, context.say))
             for agent in experiment.agents
         }
         self._lock = threading.Lock()
