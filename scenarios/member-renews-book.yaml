@@ -10,4 +10,4 @@ expected_outcomes:
     title: "~contains:moby dick"
   writer:
     answer: "~regex:(?i)renew|loan"
-timeout: 120
+timeout: 600

@@ -11,7 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast, overload
 
@@ -88,7 +88,7 @@ def _snapshot(value: object) -> Any:
         return f"<{type(value).__name__} that cannot be recorded: {type(error).__name__}>"
 
 
-DECLARED: dict[str, Json] = {}
+STEPS: dict[str, "_Marked"] = {}
 _current: ContextVar[Session | None] = ContextVar("agent_eval_session", default=None)
 _replacing: ContextVar[str | None] = ContextVar("agent_eval_replacing", default=None)
 # A worker runs one trial at a time, so threads that copy no context belong to it too. It stays when the trial ends:
@@ -149,10 +149,11 @@ def step(
         if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("@step marks a function that returns its reply, and takes its options by keyword")
         if entry_point:
-            return _wrapped(function, functools.partial(_enter, entry_point, _reader(function)))
-        agent = name or function.__name__
-        DECLARED[agent] = declared = {"type": type, "inputs": _schema(inputs), "yields": _schema(yields)}
-        return _wrapped(function, functools.partial(_take_part, agent, declared, _reader(function)))
+            return _wrapped(function, _Marked(function, entry_point, {}).as_entry_point)
+        declared = {"type": type, "inputs": _schema(inputs), "yields": _schema(yields)}
+        marked = _Marked(function, name or function.__name__, declared)
+        STEPS[marked.name] = marked
+        return _wrapped(function, marked.as_agent)
 
     return mark if function is None else mark(function)
 
@@ -161,36 +162,29 @@ def _schema(fields: Mapping[str, Any] | None) -> Json:
     return {key: getattr(kind, "__name__", kind) for key, kind in (fields or {}).items()}
 
 
-def _reader(function: Any) -> Callable[[Any, Json], Json]:
-    """How to read a call's input: its first argument if that is a mapping or a model, or else all of them by name."""
-    names = [p.name for p in inspect.signature(function).parameters.values() if p.kind < p.VAR_POSITIONAL]
-
-    def read(arguments: Any, keywords: Json) -> Json:
-        named = {key: value for key, value in zip(names, arguments, strict=False) if key not in ("self", "cls")}
-        first = next(iter((named | keywords).values()), None)
-        whole = isinstance(first, Mapping) or has_fields(type(first))
-        return cast(Json, first) if whole else named | keywords
-
-    return read
-
-
 def has_fields(kind: object) -> bool:
     return hasattr(kind, "model_fields") or hasattr(kind, "__dataclass_fields__")
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    with suppress(NameError, AttributeError):  # An annotation that only type checkers can read.
+        return inspect.signature(function, eval_str=True)
+    return inspect.signature(function)
+
+
 def _wrapped(function: Any, around: Any) -> Any:
-    """`around` gives a mapping that may hold the `output` already, or a function to `run` in place of this one."""
+    """`around` may change the arguments. It gives a mapping that may hold the `output`, or what to `run` instead."""
 
     @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        with around(arguments, keywords) as ended:
+    def call(*given: Any, **keywords: Any) -> Any:
+        with around(arguments := list(given), keywords) as ended:
             if "output" not in ended:
                 ended["output"] = ended.get("run", function)(*arguments, **keywords)
         return ended["output"]
 
     @functools.wraps(function)
-    async def call_async(*arguments: Any, **keywords: Any) -> Any:
-        with around(arguments, keywords) as ended:
+    async def call_async(*given: Any, **keywords: Any) -> Any:
+        with around(arguments := list(given), keywords) as ended:
             if "output" not in ended:
                 output = ended.get("run", function)(*arguments, **keywords)
                 ended["output"] = await output if inspect.isawaitable(output) else output
@@ -199,43 +193,63 @@ def _wrapped(function: Any, around: Any) -> Any:
     return call_async if inspect.iscoroutinefunction(function) else call
 
 
-@contextmanager
-def _take_part(name: str, declared: Json, read: Any, arguments: Any, keywords: Json) -> Iterator[Json]:
-    session = _watching()
-    if session is None or _replacing.get() == name:
-        yield {}
-        return
-    change = session.changes.get(name, {})
-    with session.call(name, declared, read(arguments, keywords)) as ended:
-        keywords.update(change.get("keywords", {}))
-        if not change.get("run"):
-            yield ended
-            return
-        # The replacement may call the step that it replaces.
-        ended["run"], token = resolve(change["run"]), _replacing.set(name)
-        try:
-            yield ended
-        finally:
-            _replacing.reset(token)
+class _Marked:
+    def __init__(self, function: Any, name: str, declared: Json) -> None:
+        self.function = function
+        self.name = name
+        self.declared = declared
+        parameters = inspect.signature(function).parameters.values()
+        self._positional = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
 
+    def _input(self, arguments: list[Any], keywords: Json) -> Any:
+        """The first argument if that is a mapping or a model, or else all of them by name."""
+        named = dict(zip(self._positional, arguments, strict=False)) | keywords
+        named = {key: value for key, value in named.items() if key not in ("self", "cls")}
+        first = next(iter(named.values()), None)
+        return first if isinstance(first, Mapping) or has_fields(type(first)) else named
 
-@contextmanager
-def _enter(entry_point: str, read: Any, arguments: Any, keywords: Json) -> Iterator[Json]:
-    folder = os.environ.get(RECORD)
-    if _watching() or not folder:
-        yield {}
-        return
-    events: list[Json] = []
-    start = time.perf_counter()
-    trace = {"entry_point": entry_point, "input": _snapshot(read(arguments, keywords))}
-    try:
-        with watched(Session(events.append)):
+    @contextmanager
+    def as_agent(self, arguments: list[Any], keywords: Json) -> Iterator[Json]:
+        session = _watching()
+        if session is None or _replacing.get() == self.name:
             yield {}
-    except BaseException as error:
-        trace |= {"ending": "raised", "reason": plain(described(error))}
-        raise
-    finally:
-        _save(folder, trace | assembled(events) | {"seconds": time.perf_counter() - start})
+            return
+        change = session.changes.get(self.name, {})
+        with session.call(self.name, self.declared, self._input(arguments, keywords)) as ended:
+            if "output" in ended:
+                kind = signature_of(self.function).return_annotation
+                yield {"output": kind(**ended["output"])} if has_fields(kind) else ended
+                return
+            for key, value in change.get("keywords", {}).items():
+                if key in self._positional[: len(arguments)]:
+                    arguments[self._positional.index(key)] = value
+                else:
+                    keywords[key] = value
+            if change.get("run"):
+                ended["run"] = resolve(change["run"])
+            # A replacement may call the step that it replaces.
+            token = _replacing.set(self.name if "run" in ended else None)
+            try:
+                yield ended
+            finally:
+                _replacing.reset(token)
+
+    @contextmanager
+    def as_entry_point(self, arguments: list[Any], keywords: Json) -> Iterator[Json]:
+        folder = os.environ.get(RECORD)
+        if _watching() or not folder:
+            yield {}
+            return
+        events, start = list[Json](), time.perf_counter()
+        trace = {"entry_point": self.name, "input": _snapshot(self._input(arguments, keywords))}
+        try:
+            with watched(Session(events.append)):
+                yield {}
+        except BaseException as error:
+            trace |= {"ending": "raised", "reason": plain(described(error))}
+            raise
+        finally:
+            _save(folder, trace | assembled(events) | {"seconds": time.perf_counter() - start})
 
 
 def _save(folder: str, trace: Json) -> None:

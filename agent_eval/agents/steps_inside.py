@@ -1,18 +1,29 @@
 """What the harness calls in a worker to run a chain's Python. Only the standard library is imported."""
 
-import contextlib
 import inspect
 import os
 from collections.abc import Mapping
 from typing import Any, get_origin
 
 from agent_eval.agents.recordings import IN_TRIAL
-from agent_eval.agents.steps import DECLARED, Json, Session, has_fields, watched
+from agent_eval.agents.steps import STEPS, Json, Session, has_fields, signature_of, watched
 from agent_eval.agents.workers.inside import ask, built, settled
 
 
 def declarations() -> Json:
-    return DECLARED
+    return {name: marked.declared for name, marked in STEPS.items()}
+
+
+def refused_keywords(changes: Json) -> list[tuple[str, str]]:
+    """Each agent whose function would not take one of its keywords, with that keyword."""
+    refused = []
+    for name, change in changes.items():
+        if change["keywords"] and (change["run"] or name in STEPS):
+            function = _function(change["run"], None) if change["run"] else STEPS[name].function
+            parameters = inspect.signature(function).parameters
+            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
+                refused += [(name, key) for key in change["keywords"] if key not in parameters]
+    return refused
 
 
 def call_function(name: str, trial: int | None, given: Json, keywords: Json) -> Any:
@@ -33,10 +44,7 @@ def _function(name: str, trial: int | None) -> Any:
 
 def _call_with(function: Any, given: Json) -> Any:
     """The reverse of how a call's input is recorded: as a model, as a mapping, or as arguments by name."""
-    signature = inspect.signature(function)
-    with contextlib.suppress(NameError, AttributeError):  # An annotation that only type checkers can read.
-        signature = inspect.signature(function, eval_str=True)
-    first = next(iter(signature.parameters.values()), None)
+    first = next(iter(signature_of(function).parameters.values()), None)
     if first is None or first.kind is first.VAR_KEYWORD:
         return function(**given)
     kind = get_origin(first.annotation) or first.annotation

@@ -14,6 +14,7 @@ from agent_eval.core.errors import InputError
 from agent_eval.health.drafts import Recording, UnknownRun, UnusableRun, drafted, read_recording, session_ids
 from agent_eval.health.drafts_tighten import FEWEST_RUNS, Suggestion, suggestions
 from agent_eval.kinds.chain.loading import find_chain, require_entry_point
+from agent_eval.kinds.chain.running import with_all_agents
 from agent_eval.kinds.chain.scenario import ChainScenario
 from agent_eval.kinds.chain.trace import TRACE, Trace
 from agent_eval.results.run import Run
@@ -97,7 +98,7 @@ class Drafts:
             if error.place:  # The chain's file is at fault, not the run.
                 raise
             raise UnusableRun(f"the run {recording.session_id} cannot be used: {error.cause}", error.remedy) from None
-        scenario = drafted(recording, chain)
+        scenario = drafted(recording, with_all_agents(chain, self._resources))
         return Draft(recording.session_id, recording.at, trace.entry_point, recording.input_preview, scenario)
 
 

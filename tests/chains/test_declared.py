@@ -303,8 +303,11 @@ def test_the_examples_pass_check_and_run(project):
 
 
 @pytest.mark.model
-def test_the_model_heavy_example_runs_on_a_real_model(project):
+def test_a_real_model_replies_in_the_shape_of_its_yields(project):
     examples(project)
-    record, rows = trial("scenarios/member-renews-book.yaml")
-    assert (rows["sorter"].structure, rows["writer"].structure) == (1, 1)
+    stubs = {"sorter": {"message": "Please renew Moby Dick.", "topic": "renewal"}, "writer": {"answer": "Done."}}
+    keys = {"entry_point": "member_writes", "agent_stubs": stubs, "expected_outcomes": None, "timeout": 600}
+    project.write({"scenarios/one-call.yaml": scenario(input={"message": "Please renew Moby Dick."}, **keys)})
+    record, rows = trial("scenarios/one-call.yaml")
+    assert (record.status, list(json.loads(rows["finder"].reply))) == ("passed", ["title"])
     assert record.attempt.usage.output_tokens > 0

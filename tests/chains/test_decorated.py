@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from agent_eval.agents.steps import step
+from agent_eval.api.chains import run_chain
 from agent_eval.api.checking import check
 from agent_eval.api.drafts import Drafts
 from agent_eval.core.errors import InputError
@@ -181,6 +182,62 @@ def test_what_decorators_declare_is_checked(project, code, changes, message):
     plain(project, code, **changes)
     with pytest.raises(InputError, match=message):
         check()
+
+
+TYPED = """
+    from __future__ import annotations
+    from dataclasses import dataclass
+    from agent_eval import step
+
+    @dataclass
+    class Order:
+        text: str
+
+    @dataclass
+    class Decision:
+        count: int
+
+    @step(type="human")
+    def boss(order) -> Decision: ...
+
+    @step
+    def totaller(count, price):
+        return {"cents": count * price}
+
+    @step(entry_point="order")
+    def order(order: Order):
+        totaller(boss(order).count if "," in order.text else 1, 100)
+        while order.text == "forever":
+            totaller(1, 1)
+"""
+
+
+def test_typed_code_gets_its_own_types_and_settings_replace_positional_arguments(project):
+    plain(project, TYPED, agent_stubs={"boss": {"count": 3}}, expected_outcomes={"totaller": {"cents": 21}})
+    project.write({"chains/own.yaml": CHAIN + "\nagents: {totaller: {settings: {price: 7}}}"})
+    assert trial()[0].status == "passed"
+    project.write({"chains/own.yaml": CHAIN + "\nagents: {totaller: {settings: {prize: 7}}}"})
+    with pytest.raises(InputError, match="totaller has no parameter 'prize'"):
+        run()
+
+
+def test_a_draft_stubs_a_person_whom_the_run_did_not_ask(project):
+    plain(project, TYPED)
+    run_chain("order", {"text": "nuts"})
+    assert trial(Drafts().save(Drafts().newest()))[0].status == "passed"
+
+
+def test_an_endless_loop_is_cut_short(project, monkeypatch):
+    monkeypatch.setattr("agent_eval.kinds.chain.running.MOST_STEPS", 50)
+    plain(
+        project,
+        TYPED,
+        input={"text": "forever"},
+        agent_stubs={"boss": []},
+        expected_outcomes={"totaller": {"cents": 1}},
+    )
+    record, rows = trial()
+    assert (record.attempt.ending, record.score, rows["totaller"].calls) == ("limit", 0.5, 50)
 
 
 def test_the_decorator_loads_only_the_standard_library():

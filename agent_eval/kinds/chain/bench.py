@@ -59,12 +59,10 @@ class ChainBench:
                 require_entry_point(chain, scenario.entry_point)
             except InputError as error:
                 raise cell.agent.error(error.cause, error.remedy) from None
+            if cell.arm == CONTROL and chain.in_python and chain.name == scenario.chain:
+                scenario.verify_names(list(chain.agents), _LATE)
             scenario.verify(chain, "" if cell.arm == CONTROL else f" in the arm '{cell.arm}'")
             chains.setdefault(cell.arm, []).append(chain)
-        known = list({name: None for each in chains.values() for chain in each for name in chain.agents})
-        for cell in self._experiment.cells():
-            if cell.arm == CONTROL and self.chain(cell).in_python:
-                cell.scenario.verify_names(known if len(names) == 1 else list(self.chain(cell).agents), _LATE)
         for arm, treatment in self._experiment.arms.items():
             _require_targets(treatment, chains.get(arm, []))
 

@@ -29,10 +29,16 @@ from agent_eval.models.providers import Providers
 from agent_eval.spec.document import Resources
 from agent_eval.spec.problems import explain
 
+MOST_STEPS = 10_000
+
 _INSIDE = steps_inside.__name__
 
 Person = Callable[[str, Mapping[str, Any]], Mapping[str, Any] | None]
 """Given a human agent's name and input, their reply. None leaves the run waiting."""
+
+
+class _TooManySteps(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -67,14 +73,23 @@ class Runner:
         return shared(self._resources, fingerprint(self.chain)[0], self._import)
 
     def _import(self) -> Chain:
+        if not self.chain.functions():
+            return self.chain
         try:
-            if self.chain.functions():
-                self.code.pool().ready()
-            if not self.chain.in_python:
-                return self.chain
-            return self.chain.with_steps(members(self.code.pool().call(f"{_INSIDE}:declarations", timeout=60).value))
+            declared = members(self._ask("declarations")) if self.chain.in_python else {}
+            refused = self._ask("refused_keywords", _changes(self.chain))
         except InputError as error:
             raise self.chain.error(error.cause, error.remedy) from None
+        for name, key in refused:
+            remedy = "Add the parameter, or correct the name in the chain or the treatment."
+            raise self.chain.error(f"the function of {name} has no parameter '{key}'", remedy, "agents", name)
+        return self.chain.with_steps(declared)
+
+    def _ask(self, function: str, *arguments: object) -> Any:
+        result = self.code.pool().call(f"{_INSIDE}:{function}", *arguments, timeout=60)
+        if result.ending is not Ending.FINISHED:
+            raise InputError(f"the chain's functions cannot be read: {result.reason}", "Name plain functions.")
+        return result.value
 
     def ready(self, agents: list[str]) -> dict[str, str]:
         """Refuse a model or a service of these agents that cannot work. Gives the revisions of embedded models."""
@@ -89,6 +104,10 @@ class Runner:
             except InputError as error:
                 raise self.chain.error(error.cause, error.remedy, "agents", name) from None
         return revisions
+
+
+def _changes(chain: Chain) -> dict[str, Any]:
+    return {name: {"run": member.run, "keywords": member.keywords} for name, member in chain.agents.items()}
 
 
 def members(declared: Mapping[str, Any]) -> dict[str, Member]:
@@ -149,9 +168,17 @@ class Walk:
 
     def _watch_code(self, function: str) -> None:
         chain, events = self.runner.imported, list[Any]()
-        changes = {name: {"run": member.run, "keywords": member.keywords} for name, member in chain.agents.items()}
-        arguments = function, self.request.trial, self.request.input, self.request.stubs, changes
-        answer = self._python(f"{_INSIDE}:call_entry_point", *arguments, listener=events.append)
+
+        def listen(event: Any) -> None:
+            if event["index"] > MOST_STEPS:
+                raise _TooManySteps
+            events.append(event)
+
+        arguments = function, self.request.trial, self.request.input, self.request.stubs, _changes(chain)
+        try:
+            answer = self._python(f"{_INSIDE}:call_entry_point", *arguments, listener=listen)
+        except _TooManySteps:
+            answer = Answer(Ending.LIMIT, reason=f"the chain called more than {MOST_STEPS:,} steps")
         seen = steps.assembled(events)
         self._calls, self._seconds = [Call(**call) for call in seen["calls"]], answer.seconds
         self._agents = chain.with_steps(members(seen["agents"])).agents
