@@ -1,4 +1,3 @@
-# To see the suite catch a flaw, change Billing to Hasty.
 run: agents.billing:Billing
 # Declared so that `check` can catch a misspelt name in a case.
 nodes: [identify, challenge, verified, disclose, no_account, outage, decline, hand_over, close]

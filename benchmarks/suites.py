@@ -49,6 +49,8 @@ def seconds(root: Path, tool: str, count: int, adapter: str) -> float:
     command = [str(Path(sys.executable).with_name(tool)), "run", f"{count}.yaml", "--adapter", f"adapters.{adapter}"]
     command += ["--output", "json"] if tool == "agenticassure" else []
     environment = {**os.environ, "PYTHONPATH": str(root), "AGENT_EVAL_CACHE": str(root / "cache")}
+    # Both run from bytecode, as an installed package does.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(root / "bytecode")}
     start = time.perf_counter()
     subprocess.run(command, cwd=root, env=environment, check=True, capture_output=True)
     return time.perf_counter() - start

@@ -46,7 +46,7 @@ def promote(agent: str, run: str | Path | Run = "latest") -> Version:
     """Make NAME@VERSION live, or the version that a draft now is. Raises CheckFailed unless the run earns it."""
     found, home, resources = _find(agent)
     stored = open_run(run)
-    trials = _passed_trials(stored, found)
+    trials = _passed_trials(stored, found, agent)
     require_no_credentials(found)
     found.publish(resources.store)
     revision, now = stored.manifest.labels.get("suite revision", ""), datetime.now(UTC)
@@ -67,12 +67,12 @@ def _described(home: Versions, version: str) -> Version:
     return Version(home.name, version, home.live() == version, promotions)
 
 
-def _passed_trials(run: Run, agent: OwnAgent) -> int:
+def _passed_trials(run: Run, agent: OwnAgent, typed: str) -> int:
     """Only the control counts: any other arm ran a changed agent."""
     manifest, name = run.manifest, f"{agent.name}@{agent.version}"
 
     def refusal(cause: str, remedy: str = "") -> CheckFailed:
-        remedy = remedy or f"Run the whole suite on it: agent-eval run SUITE --adapter {name}"
+        remedy = remedy or f"Run the whole suite on it: agent-eval run SUITE --adapter {typed}"
         return CheckFailed(f"{name} was not promoted: the run {manifest.id} {cause}", remedy)
 
     keys = {entry.key for entry in manifest.agents if entry.hash.startswith(agent.version)}

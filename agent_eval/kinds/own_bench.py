@@ -34,7 +34,7 @@ class OwnBench(Generic[C]):
         self._closers: list[Callable[[], None]] = []
         for agent in experiment.agents:
             for treatment in experiment.arms.values():
-                treatment.require_reach(agent)
+                treatment.require_reach(agent, experiment.resources.store)
 
     def __enter__(self) -> Self:
         return self
@@ -64,13 +64,14 @@ class OwnBench(Generic[C]):
         return (case.judge for case in self.experiment.scenarios if case.judged())
 
     def jobs(self) -> int:
+        if self.experiment.suite and any(case.fail_fast for case in self.experiment.scenarios):
+            return 1  # Trials that had already started could not be spared.
         fit = jobs_that_fit([subject.pool for subject in self._started])
         return min([fit, *(subject.most_jobs for subject in self._started)])
 
     def subject(self, agent: OwnAgent, arm: str) -> Subject:
         def make() -> Subject:
-            resources, providers = self.experiment.resources, self.context.providers
-            subject = Subject(agent, self.experiment.arms[arm], resources, providers, talks=self.talks)
+            subject = Subject(self.experiment, agent, arm, self.context.providers, self.talks)
             self._started.append(subject)
             return subject
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import filecmp
 import importlib.util
 import os
 import shutil
@@ -53,6 +52,7 @@ class PinnedCode:
         self._lock = threading.Lock()
         self._stack = contextlib.ExitStack()
         self._looked = 0.0
+        self._seen: dict[Path, tuple[int, int]] = {}
         self._in_place = self._source.is_absolute() and self._source.is_dir() and self._unchanged()
         self._pool = self._open(self._working() if self._in_place else self._copy())
 
@@ -72,8 +72,16 @@ class PinnedCode:
             self._stack.close()
 
     def _unchanged(self) -> bool:
-        _, different, missing = filecmp.cmpfiles(self._frozen, self._source, self._names, shallow=False)
-        return not (different or missing)
+        try:
+            for name in self._names:
+                status = os.stat(file := os.path.join(self._source, name))
+                if self._seen.get(name) != (seen := (status.st_ctime_ns, status.st_size)):
+                    if Path(file).read_bytes() != (self._frozen / name).read_bytes():
+                        return False
+                    self._seen[name] = seen
+        except OSError:
+            return False
+        return True
 
     def _working(self) -> Path:
         # Python takes bytecode for current when its source has the same size and was saved in the same second.
@@ -89,14 +97,14 @@ class PinnedCode:
         for folder in {Path(), *(parent for name in self._names for parent in name.parents)}:
             for entry in (self._home / folder).glob("*") if self._home.is_absolute() else ():
                 code = entry.suffix == ".py" or entry.name in ("__pycache__", ".git", "src")
-                if not (code or os.path.exists(entry / "__init__.py") or os.path.lexists(copy / folder / entry.name)):
+                if not (code or any(entry.glob("*.py")) or os.path.lexists(copy / folder / entry.name)):
                     (copy / folder / entry.name).symlink_to(entry)
         return copy
 
     def _open(self, folder: Path) -> Pool:
         path = [folder / name for name in (*map(str, self._setup.path), *IMPORT_FOLDERS) if (folder / name).is_dir()]
         env = dict(self._setup.env)
-        if not self._in_place or folder != self._source:
+        if folder != self._source:
             # Otherwise a command's Python, or an editable install, would import the working files after all.
             inherited = [Path(os.path.abspath(p)) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
             moved = [folder / p.relative_to(self._home) if p.is_relative_to(self._home) else p for p in inherited]

@@ -49,13 +49,17 @@ def begin(name: str, conversation: bool) -> bool:
     function = _function(name)
     if not callable(function):
         raise TypeError(f"{name} is not a function, and has no method run(input, context=None)")
-    return _takes_context(function) and not _ignores_context(function)
+    return bool(_context_parameter(function)) and not _ignores_context(function)
 
 
-def python(name: str, request: Json, trial: int, raw: bool) -> Json:
+def python(name: str, request: Json, trial: int, raw: bool, bare: bool) -> Json:
     os.environ["AGENT_EVAL_TRIAL"] = str(trial)
     function, text = _function(name), request.pop("input")
-    given = {"context": Context(request) if request else None} if _takes_context(function) else {}
+    parameter = _context_parameter(function)
+    optional = parameter and (parameter.default is None or parameter.kind is parameter.VAR_KEYWORD)
+    given = (
+        {"context": None if bare and optional and "results" not in request else Context(request)} if parameter else {}
+    )
     reply = settled(function(text, **given))
     if isinstance(reply, str):
         return {"reply": reply}
@@ -81,14 +85,14 @@ def _function(name: str) -> Any:
     return getattr(agent, "run", agent)
 
 
-def _takes_context(function: Any) -> bool:
+def _context_parameter(function: Any) -> Any:
     import inspect
 
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:
-        return False
-    return any(parameter.name == "context" or parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        return None
+    return next((each for each in parameters if each.name == "context" or each.kind is each.VAR_KEYWORD), None)
 
 
 def _ignores_context(function: Any) -> bool:
@@ -124,8 +128,10 @@ def command(line: str, request: Json, trial: int) -> Json:
 
 
 def post(url: str, headers: dict[str, str], request: Json) -> Json:
+    import base64
     import http.client
     import urllib.error
+    import urllib.parse
     import urllib.request
 
     # No handler for redirects, which would carry the credentials to another host.
@@ -133,6 +139,9 @@ def post(url: str, headers: dict[str, str], request: Json) -> Json:
     for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
         opener.add_handler(handler())
     try:
+        if login := urllib.parse.urlsplit(url).netloc.rpartition("@")[0]:
+            basic = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
+            url, headers = url.replace(f"{login}@", "", 1), {"Authorization": f"Basic {basic}", **headers}
         sent = urllib.request.Request(
             url, json.dumps(request).encode(), {"Content-Type": "application/json", **headers}
         )

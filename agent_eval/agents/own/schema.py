@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PrivateAttr, ValidationInfo, model_validator
 
-from agent_eval.agents.own.code import pin_code, root_of
+from agent_eval.agents.own.code import pin_code
 from agent_eval.agents.own.sources import module_files, module_of
 from agent_eval.agents.own.versions import Versions
 from agent_eval.agents.workers.inside import plain
@@ -100,6 +100,12 @@ class OwnAgent(Agent):
     def version(self) -> str:
         return fingerprint(self, {"label"})[0][:12]
 
+    def entries(self, root: Path) -> list[Path]:
+        """The files under `root` where its code starts."""
+        names = filter(None, (self.run, *(tool.run for tool in self.tools)))
+        modules = [file for name in names for file in module_files(root, module_of(name))]
+        return modules + _command_files(self.command, root)
+
     def publish(self, store: Store) -> str:
         if self._versions:
             self._versions.keep(self.version, self.model_dump(mode="json", exclude={"label"}), store)
@@ -129,23 +135,25 @@ class OwnAgent(Agent):
             raise InputError(f"an agent has {' and '.join(ways)}", "Keep one of them.", keys=(ways[1],))
         if not (ways or self.model):
             raise InputError("nothing says how to reach this agent", "Give it `run`, `command`, `url` or `model`.")
+        for key, read in (("headers", self.url), ("base_url", self.is_model), ("api_key_env", self.is_model)):
+            if getattr(self, key) and not read:
+                raise InputError(f"this sort of agent has no use for `{key}`", "Use `settings` or `env`.", keys=(key,))
         if self.code:
             return self
-        names = [name for name in (self.run, *(tool.run for tool in self.tools)) if name]
-        homes = [folder for folder in folders if _command_files(self.command, folder)]
-        root = homes[0] if homes else root_of(names, folders)
-        files = _command_files(self.command, root)
+        root = next(filter(self.entries, folders), Path.cwd())
+        files = self.entries(root)
         for index, pattern in enumerate(self.files):
-            matches = [root / match for match in glob.glob(pattern, root_dir=root, recursive=True)]
+            below = (match for match in glob.glob(pattern, root_dir=root, recursive=True) if match[:3] != "../")
+            matches = [root / match for match in below]
             if not (found := [match for match in matches if match.is_file() and CACHES.isdisjoint(match.parts)]):
                 remedy = f"Give a pattern below {root}, such as prompts/**."
                 raise InputError(f"no file matches '{pattern}'", remedy, keys=("files", index))
             files += found
-        return self.model_copy(update={"code": pin_code(store, root, names, files)})
+        return self.model_copy(update={"code": pin_code(store, root, (), files)})
 
 
 def _command_files(command: str | None, root: Path) -> list[Path]:
-    """The programs that a command names: its first word, its first file, and a module after -m."""
+    """The programs that a command names: the first file among its words, and a module after -m."""
     try:
         words = shlex.split(command or "")
     except ValueError as error:
@@ -229,11 +237,15 @@ class OwnTreatment(Treatment):
     def with_texts(self, store: Store, texts: Mapping[str, str]) -> Self:
         return self.model_copy(update={"prompt": texts["prompt"]})
 
-    def require_reach(self, agent: OwnAgent) -> None:
+    def require_reach(self, agent: OwnAgent, store: Store) -> None:
         for key in ("env", "code"):
             if getattr(self, key) and not agent.has_code:
                 cause = f"the agent {agent.name} runs no code on this machine, so this `{key}` would change nothing"
                 raise self.error(cause, "Change its prompt, model or settings.", key)
+        if self.code and agent.code and not agent.entries(store.folder(self.code)):
+            for entry in agent.entries(pinned := store.folder(agent.code)):
+                remedy = "Name the folder or the ref that holds it, with `path` if it is below the repository's top."
+                raise self.error(f"this code has no {entry.relative_to(pinned)}", remedy, "code")
 
     def applied_to(self, agent: OwnAgent) -> OwnAgent:
         changes = {key: value for key in ("prompt", "model", "code") if (value := getattr(self, key)) is not None}

@@ -15,7 +15,7 @@ from agent_eval.agents.workers.worker import IMPORT_SECONDS, Setup, Worker
 from agent_eval.core.endings import Ending
 from agent_eval.core.errors import FatalError, InputError, TransientError
 from agent_eval.models.providers import Providers
-from agent_eval.spec.document import Resources
+from agent_eval.spec.experiment import AnyExperiment
 
 HOSTED = "agent_eval.agents.own.hosted"
 RATE_LIMIT_WAITS = (1, 2, 4, 8, 15, 30)
@@ -25,24 +25,30 @@ _JOBS_ON_AN_ENDPOINT = 4
 
 
 class Subject:
-    def __init__(
-        self, agent: OwnAgent, treatment: OwnTreatment, resources: Resources, providers: Providers, *, talks: bool
-    ) -> None:
+    def __init__(self, experiment: AnyExperiment, agent: OwnAgent, arm: str, providers: Providers, talks: bool) -> None:
+        treatment: OwnTreatment = experiment.arms[arm]
         self.agent = treated = treatment.applied_to(agent)
+        resources = experiment.resources
         self._treatment, self._providers, self._talks = treatment, providers, talks
         self._closed = threading.Event()
         expand = resources.secrets.expand
         told: Json = {"prompt": treated.prompt, "model": treated.model, "effort": treated.effort}
         told["settings"] = _expanded(treated.settings, expand)
-        self._told = told if any(told.values()) or treated.tools or talks else {}
+        self._told = told
+        # AgenticAssure gives an adapter no context, and some would put ours in their prompt.
+        self._bare = experiment.suite and not (any(told.values()) or treated.tools or talks)
         self._address = [expand(treated.url or ""), _expanded(treated.headers, expand)]
         self.endpoint = model_agent.endpoint_of(treated) if treated.is_model else None
         python = [treated.run] if treated.run else []
         tools = [] if talks else [tool.run for tool in treated.tools if tool.run]
-        load, build = ([*tools, *python], []) if talks else (tools, python)
-        setup = Setup([f"{HOSTED}:begin", *load], env=_expanded(treated.env, expand), build=build)
-        assert treated.code
-        self._code = PinnedCode(resources.store, treated.code, setup, agent.code)
+
+        def code(load: list[str], build: list[str]) -> PinnedCode:
+            assert treated.code
+            setup = Setup([f"{HOSTED}:begin", *load], env=_expanded(treated.env, expand), build=build)
+            return PinnedCode(resources.store, treated.code, setup, agent.code)
+
+        self._code = code(python, [] if talks else python)
+        self._tools = code([], tools) if tools else None
 
     @property
     def pool(self) -> Pool:
@@ -54,7 +60,9 @@ class Subject:
 
     def ready(self) -> None:
         """Refuse Python that cannot run, or that never reads what its treatment changes."""
-        if self.agent.has_code or self.agent.url:
+        if self._tools:
+            self._tools.pool().ready()
+        if not self.endpoint:
             self.pool.ready()
         if not self.agent.run:
             return
@@ -83,16 +91,17 @@ class Subject:
 
     def use_tool(self, call: Call, timeout: float) -> Json:
         tool = next((tool for tool in self.agent.tools if tool.name == call.name), None)
-        if tool is None or tool.run is None:
+        if not (tool and tool.run and self._tools):
             return {"response": tool.result} if tool else {"error": f"there is no tool '{call.name}'"}
-        result = self.pool.call(f"{HOSTED}:tool", tool.run, call.arguments, timeout=timeout)
+        result = self._tools.pool().call(f"{HOSTED}:tool", tool.run, call.arguments, timeout=timeout)
         if result.ending in (Ending.TIMEOUT, Ending.CRASHED):
             raise AgentFailed(result.ending, f"the tool {call.name}: {result.reason}")
         return {"response": result.value, "error": result.reason or None}
 
     def close(self) -> None:
         self._closed.set()
-        self._code.close()
+        for code in filter(None, (self._code, self._tools)):
+            code.close()
 
     def _send(self, worker: Worker, trial: int, raw: bool, request: Json, timeout: float, to: Listener) -> Reply:
         name, *arguments = self._call(request | self._told, trial, raw)
@@ -114,7 +123,7 @@ class Subject:
 
     def _call(self, request: Json, trial: int, raw: bool) -> tuple[Any, ...]:
         if self.agent.run:
-            return f"{HOSTED}:python", self.agent.run, request, trial, raw
+            return f"{HOSTED}:python", self.agent.run, request, trial, raw, self._bare
         if self.agent.command:
             return f"{HOSTED}:command", self.agent.command, request | {"trial": trial}, trial
         return f"{HOSTED}:post", *self._address, request | {"trial": trial}

@@ -1,7 +1,10 @@
 """A worker's own side. It imports the user's code, then serves calls or hands out copies of itself."""
 
 import _thread
+import atexit
+import contextlib
 import gc
+import io
 import json
 import os
 import resource
@@ -33,6 +36,16 @@ def main() -> None:
         outcome = _outcome(_call, *json.loads(line))
         with Channel.lock:
             Channel.send(outcome)
+    _leave()
+
+
+def _leave() -> None:
+    """Save what the user's code has yet to write. Tearing the interpreter down would only take time."""
+    atexit._run_exitfuncs()
+    for found in gc.get_objects():
+        if type(found) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                found.flush()
     os._exit(0)
 
 

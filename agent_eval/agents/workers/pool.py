@@ -1,5 +1,6 @@
 """Workers that have loaded the same code. Give each agent and arm a pool of its own, and they share no state."""
 
+import math
 import os
 import threading
 import time
@@ -17,6 +18,7 @@ MOST_JOBS = 32
 # Calls this short are served sooner by waiting for a worker than by starting one.
 _QUICK = 0.002
 _PATIENCE = 0.02
+_LEAVING_SECONDS = 2
 
 
 class Pool:
@@ -32,6 +34,7 @@ class Pool:
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
         self._starting = 0
+        self._most = math.inf
         self._slow = False
         self._returned = 0.0
         self._closed = False
@@ -70,16 +73,17 @@ class Pool:
             self._give_back(worker)
 
     def close(self) -> None:
-        """Kill every worker. Running calls end as crashes, and later ones raise FatalError."""
+        """End every worker. Running calls end as crashes, and later ones raise FatalError."""
         with self._changed:
             self._closed = True
-            for worker in self._all:
-                worker.kill()
             unused = [*self._idle, *filter(None, [self._template])]
+            for worker in self._all:
+                worker.dismiss() if worker in unused else worker.kill()
             self._idle, self._template = [], None
             self._changed.notify_all()
+        deadline = time.monotonic() + _LEAVING_SECONDS
         for worker in unused:
-            self._discard(worker)
+            self._discard(worker, max(deadline - time.monotonic(), 0))
 
     def _take(self) -> Worker:
         if not self.memory:
@@ -93,17 +97,26 @@ class Pool:
         try:
             return self._start()
         except (InputError, OSError) as error:
-            self._template = None
-            raise TransientError(f"another worker could not be started: {error}") from None
+            # Some code can run only once at a time, as when it listens on a port. The workers that it has will do.
+            with self._changed:
+                if template := self._template:
+                    self._template = None
+                    self._discard(template)
+                elif self._all:
+                    self._most = len(self._all)
+                else:
+                    raise TransientError(f"a worker could not be started: {error}") from None
         finally:
             with self._changed:
                 self._starting -= 1
                 self._returned = time.monotonic()
                 self._changed.notify()
+        return self._take()
 
     def _worth_starting(self) -> bool:
         stalled = time.monotonic() - self._returned > _PATIENCE
-        return self._closed or (self._starting < (os.cpu_count() or 1) and (self._slow or stalled))
+        room = self._starting < (os.cpu_count() or 1) and len(self._all) < self._most
+        return self._closed or (room and (self._slow or stalled))
 
     def _start(self, *, as_template: bool = False) -> Worker:
         with self._changed:
@@ -121,16 +134,16 @@ class Pool:
     def _give_back(self, worker: Worker) -> None:
         with self._changed:
             self._slow, self._returned = worker.last_seconds > _QUICK, time.monotonic()
-            if worker.alive:
+            if worker.alive and not self._closed:
                 self._idle.append(worker)
                 self._changed.notify()
                 return
         self._discard(worker)
 
-    def _discard(self, worker: Worker) -> None:
+    def _discard(self, worker: Worker, patience: float = 0) -> None:
         with self._changed:
             self._all.discard(worker)
-        worker.close()
+        worker.close(patience)
 
 
 def _not_loaded(result: Result, setup: Setup) -> InputError:

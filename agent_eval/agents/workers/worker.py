@@ -109,7 +109,16 @@ class Worker:
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
-    def close(self) -> None:
+    def dismiss(self) -> None:
+        """Let an idle worker end by itself. `close` gives it a moment."""
+        with contextlib.suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def close(self, patience: float = 0) -> None:
+        self._lifeline.settimeout(patience)
+        with contextlib.suppress(OSError):
+            self._lifeline.recv(1, socket.MSG_PEEK)
+        self._lifeline.settimeout(None)
         self._exit_code()
         for end in (self._channel, self._lifeline, self._output):
             end.close()
@@ -161,7 +170,7 @@ class Worker:
         with contextlib.suppress(ConnectionError):
             if chunk := self._channel.recv(1 << 16):
                 return chunk
-        raise _Ended(Ending.CRASHED, f"the process {exit_words(self._exit_code())}")
+        raise _Ended(Ending.CRASHED, f"the process {_exit_words(self._exit_code())}")
 
     def _exit_code(self) -> int:
         self.kill()
@@ -172,7 +181,7 @@ class Worker:
         return int(said or -signal.SIGKILL)
 
 
-def exit_words(code: int) -> str:
+def _exit_words(code: int) -> str:
     return f"exited with code {code}" if code >= 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
