@@ -8,6 +8,7 @@ from agent_eval.core.findings import Finding
 from agent_eval.core.pins import Pin
 from agent_eval.core.text import counted
 from agent_eval.report import numbers
+from agent_eval.report.ablation import ablation_claim
 from agent_eval.report.content import WORST_FIRST, Report, failures, tally
 from agent_eval.report.numbers import estimate, percent, points, signed
 from agent_eval.results.comparison import ArmSummary, Comparison, Row, Share
@@ -94,8 +95,9 @@ def verdicts(report: Report) -> list[Statement]:
 
 def arm_verdict(report: Report, comparison: Comparison) -> Statement:
     row = comparison.overall
-    name = report.label(row.agent, row.treatment)
-    return verdict(comparison, name, row.baseline, _uptake(report.arm(row.agent, row.treatment)))
+    name, claim = report.label(row.agent, row.treatment), ablation_claim(report.run.manifest.design, row)
+    uptake = _uptake(report.arm(row.agent, row.treatment))
+    return verdict(comparison, name, row.baseline, uptake, claim and report.label(row.agent, claim))
 
 
 def verdict(
