@@ -4,25 +4,19 @@ import dataclasses
 import random
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from agent_eval.api.options import Observer, Options
 from agent_eval.api.outcome import Outcome
 from agent_eval.api.places import open_run
 from agent_eval.api.running import run_experiment
 from agent_eval.core.errors import InputError, Place
 from agent_eval.kinds.chain.definition import Chain
-from agent_eval.kinds.chain.proposals import Proposal, carry_out, edit_of
+from agent_eval.kinds.chain.proposals import carry_out, edits_of, propose
 from agent_eval.kinds.chain.variants import ChainAgent
 from agent_eval.results.run import Run
 from agent_eval.results.writer import require_empty
 from agent_eval.spec.design import CONTROL, Design
 from agent_eval.spec.document import shown
-from agent_eval.spec.editing import Snapshot, snapshot
 from agent_eval.spec.experiment import AnyExperiment
-
-PROPOSAL = "proposal.json"
-DIFF = "proposal.diff"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,8 +35,9 @@ class Exploration:
 
 def explore(experiment: AnyExperiment, options: Options | None = None, observer: Observer | None = None) -> Exploration:
     """With `options.out`, the two runs are its folders `search` and `confirmation`. `max_cost` is for both together."""
-    options = options or Options()
-    files = {chain.name: snapshot(Path(chain.file)) for chain in _live_chains(experiment)}
+    options, chains = options or Options(), _live_chains(experiment)
+    # A variant that could not be written into its chain's file is refused before anything is spent.
+    edits = {arm: edits_of(chains, treatment, experiment.resources) for arm, treatment in experiment.arms.items()}
     if options.out:
         require_empty(options.out)
     search = run_experiment(experiment, _stage(options, "search"), observer)
@@ -62,7 +57,7 @@ def explore(experiment: AnyExperiment, options: Options | None = None, observer:
     confirmation = run_experiment(alone, _stage(options, "confirmation"), observer)
     if doubt := _doubt(confirmation):
         return Exploration(search, best, confirmation, conclusion=f"'{best}' did best, but {doubt}")
-    diff = _propose(alone, best, files, search.run, confirmation.run)
+    diff = propose(best, edits[best], search.run.manifest.id, confirmation.run.folder, experiment.resources.secrets)
     return Exploration(search, best, confirmation, diff, f"'{best}' did best, and helps on fresh trials too.")
 
 
@@ -105,24 +100,6 @@ def _doubt(confirmation: Outcome) -> str:
     return f"it hurts the gate {hurt[0]}." if hurt else ""
 
 
-def _propose(experiment: AnyExperiment, best: str, files: dict[str, Snapshot], search: Run, run: Run) -> Path:
-    edits, diff = [], list[str]()
-    for chain in experiment.agents[0].chains.values():
-        edit, lines = edit_of(chain, experiment.arms[best], files[chain.name], experiment.resources, run.folder)
-        edits += [edit] if edit.changes else []
-        diff += lines
-    proposal = Proposal(variant=best, explored_in=search.manifest.id, edits=edits)
-    (run.folder / PROPOSAL).write_text(proposal.model_dump_json(indent=2), encoding="utf-8")
-    (run.folder / DIFF).write_bytes(experiment.resources.secrets.scrub("".join(diff).encode()))
-    return run.folder / DIFF
-
-
 def apply(run: str | Path | Run, results: Path | None = None) -> list[Path]:
     """Write a confirmed variant into its chains' files. Raises Conflict if they, or their code, have changed."""
-    folder = open_run(run, results).folder
-    try:
-        proposal = Proposal.model_validate_json((folder / PROPOSAL).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        remedy = "Name the confirmation run of an `agent-eval explore` that confirmed its best variant."
-        raise InputError("this run has no proposal that can be read", remedy, Place(shown(folder))) from None
-    return carry_out(proposal, folder)
+    return carry_out(open_run(run, results).folder)

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agent_eval.core.errors import Place
+from pydantic import ValidationError
+
+from agent_eval.core.errors import InputError, Place
 from agent_eval.core.model import Model
+from agent_eval.core.secrets import Secrets
 from agent_eval.kinds.chain.definition import Chain, Member
 from agent_eval.kinds.chain.loading import pinned
 from agent_eval.kinds.chain.running import with_all_agents
@@ -15,6 +18,9 @@ from agent_eval.kinds.chain.variants import ChainTreatment
 from agent_eval.spec import editing
 from agent_eval.spec.document import Resources, shown
 from agent_eval.spec.yaml_file import Keys
+
+PROPOSAL = "proposal.json"
+DIFF = "proposal.diff"
 
 
 class Edit(Model):
@@ -32,20 +38,26 @@ class Proposal(Model):
     edits: list[Edit]
 
 
-def edit_of(
-    chain: Chain, treatment: ChainTreatment, saved: editing.Snapshot, resources: Resources, folder: Path
-) -> tuple[Edit, list[str]]:
-    """The edit, to be kept in `folder`, and the lines of its diff."""
-    live = with_all_agents(chain, resources)
-    changes = dict(_differences(live, treatment.applied(live)))
-    edit = Edit(
-        file=os.path.relpath(os.path.abspath(chain.file), folder),
-        revision=saved.revision,
-        code=[(part.functions(), part.code.hash) for part in (chain, treatment) if part.code],
-        changes=list(changes.items()),
-    )
-    new = editing.edited(saved.text, changes, chain.file) if changes else saved.text
-    return edit, list(difflib.unified_diff(saved.text.splitlines(True), new.splitlines(True), chain.file, chain.file))
+def edits_of(chains: list[Chain], treatment: ChainTreatment, resources: Resources) -> list[tuple[Edit, str]]:
+    """For each chain that the treatment changes, the edit and its diff."""
+    edits = []
+    for chain in chains:
+        live, saved = with_all_agents(chain, resources), editing.snapshot(Path(chain.file))
+        if changes := dict(_differences(live, treatment.applied(live))):
+            code = [(part.functions(), part.code.hash) for part in (chain, treatment) if part.code]
+            edit = Edit(file=chain.file, revision=saved.revision, code=code, changes=list(changes.items()))
+            old, new = saved.text.splitlines(), editing.edited(saved.text, changes, chain.file).splitlines()
+            edits.append((edit, "\n".join([*difflib.unified_diff(old, new, chain.file, chain.file, lineterm=""), ""])))
+    return edits
+
+
+def propose(variant: str, edits: list[tuple[Edit, str]], explored_in: str, folder: Path, secrets: Secrets) -> Path:
+    """Write the proposal into a folder. Gives the path of its diff."""
+    moved = [edit.model_copy(update={"file": os.path.relpath(edit.file, folder)}) for edit, _ in edits]
+    proposal = Proposal(variant=variant, explored_in=explored_in, edits=moved)
+    (folder / PROPOSAL).write_text(proposal.model_dump_json(indent=2), encoding="utf-8")
+    (folder / DIFF).write_bytes(secrets.scrub("".join(diff for _, diff in edits).encode()))
+    return folder / DIFF
 
 
 def _differences(old: Chain, new: Chain) -> Iterator[tuple[Keys, Any]]:
@@ -66,8 +78,13 @@ def _written(member: Member) -> dict[str, Any]:
     return written
 
 
-def carry_out(proposal: Proposal, folder: Path) -> list[Path]:
-    """Every file is checked before the first is written."""
+def carry_out(folder: Path) -> list[Path]:
+    """Make the edits of a folder's proposal. Every file is checked before the first is written."""
+    try:
+        proposal = Proposal.model_validate_json((folder / PROPOSAL).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        remedy = "Name the confirmation run of an `agent-eval explore` that confirmed its best variant."
+        raise InputError("this run has no proposal that can be read", remedy, Place(shown(folder))) from None
     ready = []
     for edit in proposal.edits:
         path = Path(os.path.abspath(folder / edit.file))
