@@ -46,6 +46,8 @@ class Options:
     smoke: bool = False
     repeats: int = Context.repeats
     shard: tuple[int, int] | None = None
+    ray: str | None = None
+    """The address of a Ray cluster to run the trials on."""
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def on_sandbox_of(self, manifest: Manifest) -> "Options":

@@ -17,7 +17,7 @@ from agent_eval.core.findings import Finding
 from agent_eval.results.records import Manifest, TrialRecord
 from agent_eval.results.run import PINS, Run
 from agent_eval.results.writer import RunWriter, require_empty, writing
-from agent_eval.runner.executors import Threads
+from agent_eval.runner.executors import executor_for
 from agent_eval.runner.loading import load
 from agent_eval.runner.loop import Loop, Plan
 from agent_eval.runner.manifest import describe, restore
@@ -127,10 +127,10 @@ def carry_out(
     observer: Observer,
     earlier: Sequence[TrialRecord] = (),
 ) -> Outcome:
-    signals = Signals(observer.stop)
-    loop = Loop(session, plan, Threads(session, writer.folder), writer, signals, observer.progress, earlier)
-    with signals.handled():
-        observer.started(Run(writer.folder))
+    signals, run = Signals(observer.stop), Run(writer.folder)
+    with executor_for(session, run, options.ray) as executor, signals.handled():
+        loop = Loop(session, plan, executor, writer, signals, observer.progress, earlier)
+        observer.started(run)
         try:
             loop.run()
             return conclude(Run(writer.folder), options.fail_on, stopped=loop.stopped, interrupted=signals.stop)

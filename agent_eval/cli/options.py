@@ -58,6 +58,7 @@ sandbox = click.option("--sandbox", type=click.Choice(["auto", "docker", "local"
 out = click.option("--out", type=click.Path(path_type=Path), help="A new or empty folder for the run.")
 max_cost = click.option("--max-cost", type=POSITIVE, metavar="USD", help="Stop when the run has spent this much.")
 fail_on = click.option("--fail-on", type=click.Choice(["hurts", "not-helps"]), help="Exit 1 on this verdict.")
+ray = click.option("--ray", metavar="ADDRESS", help="Run the trials on a Ray cluster. --jobs is then for each node.")
 shard = click.option("--shard", metavar="I/N", callback=_shard, help="Run one share of the plan, for `merge`.")
 
 

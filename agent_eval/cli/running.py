@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 @click.command()
 @options.paths
 @options.selection
-@options.together(options.jobs, options.sandbox, options.out, options.max_cost, options.fail_on, options.shard)
+@options.together(
+    options.jobs, options.sandbox, options.out, options.max_cost, options.fail_on, options.shard, options.ray
+)
 @click.option("--seed", type=int, help="Decides the order of trials. By default a new one, which the run records.")
 @click.option("--smoke", is_flag=True, help="Try one trial for each agent and arm, on the first scenario.")
 @click.option(
@@ -46,7 +48,7 @@ def run(paths: tuple[Path, ...], dry_run: bool, output: str | None, **values: An
 
 @click.command()
 @click.argument("name", metavar="RUN")
-@options.together(options.jobs, options.max_cost, options.fail_on)
+@options.together(options.jobs, options.max_cost, options.fail_on, options.ray)
 def resume(name: str, **values: Any) -> None:
     """Finish a run that stopped, and run its errors again."""
     from agent_eval.api import running

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
 from agent_eval.core.errors import InputError
@@ -18,25 +18,34 @@ SHORTEST = 6
 class Secrets:
     """Files name a secret as `${NAME}`. Whatever was looked up here is masked in everything that is stored."""
 
-    def __init__(self) -> None:
-        self._withheld: dict[str, str] = {}
+    def __init__(self, known: Mapping[str, str] | None = None) -> None:
+        """`known` is what another machine looked up."""
+        self._known = dict(known or {})
+        self._withheld = 0
         self._forms: tuple[bytes, ...] = ()
         self._lock = threading.Lock()
+        for value in self._known.values():
+            self.mask(value)
+
+    def known(self) -> dict[str, str]:
+        return dict(self._known)
 
     def withhold(self, value: str) -> str:
         """Keep a credential that a file spelt out in memory only, and give the reference that stands for it.
 
         Reading the same files again gives the same references, which is how a resumed run gets its credentials.
         """
-        name = f"AGENT_EVAL_CREDENTIAL_{len(self._withheld) + 1}"
-        self._withheld[name] = value
+        self._withheld += 1
+        name = f"AGENT_EVAL_CREDENTIAL_{self._withheld}"
+        self._known[name] = value
         self.mask(value.rpartition(" ")[2])
         return f"${{{name}}}"
 
     def get(self, name: str) -> str:
-        value = self._withheld.get(name) or os.environ.get(name)
+        value = self._known.get(name) or os.environ.get(name)
         if not value:
             raise InputError(f"the environment variable {name} is not set", f"Set it first: export {name}=...")
+        self._known[name] = value
         self.mask(value)
         return value
 

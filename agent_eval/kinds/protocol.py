@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import IO, Any, Literal, Protocol, runtime_checkable
 
 from agent_eval.core.evidence import Evidence
 from agent_eval.core.outcomes import Attempt, Grade
+from agent_eval.core.pins import Pin
 from agent_eval.models.providers import Providers
 from agent_eval.spec.design import Selection
 from agent_eval.spec.document import Document
@@ -51,6 +52,28 @@ class Bench(Protocol):
 
     def cancel(self) -> None:
         """Make every running call end soon, in any way. Their results are dropped."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    state: Any
+    """The bench's own, and fit to be pickled."""
+    pins: Sequence[Pin]
+    """Content that the bench made, beyond the experiment's own."""
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """A bench whose images must be copied to other machines, since making them again could give other ones."""
+
+    def prepared(self) -> Prepared: ...
+
+    def adopt(self, prepared: Prepared) -> list[str]:
+        """Use what another machine prepared. Gives the images that this one lacks."""
+
+    def save_images(self, images: Sequence[str], target: IO[bytes]) -> None: ...
+
+    def load_images(self, source: IO[bytes]) -> None: ...
 
 
 @dataclass(frozen=True)

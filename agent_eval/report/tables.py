@@ -50,7 +50,7 @@ _RESULT = {
     **_of("string", "ending"),
     **_of("Int64", "attempts"),
     **_of("datetime64[us, UTC]", "started"),
-    **_of("string", "id evidence"),
+    **_of("string", "id evidence node"),
 }
 
 _CAPABILITY = _of("string", "capability status message") | _of("float64", "score")
@@ -85,7 +85,7 @@ def _trial_rows(report: Report) -> Iterator[Values]:
             *(usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.cost_usd),
             trial.grade.usage and trial.grade.usage.cost_usd,
             *(attempt.delivered, attempt.used, trial.ending.value, trial.number, trial.started),
-            *(report.trial_id(trial), trial.evidence),
+            *(report.trial_id(trial), trial.evidence, trial.node),
         )
 
 

@@ -112,6 +112,8 @@ class TrialRecord(Model):
     grade: Grade = Grade()
     grading_fault: Ending | None = None
     """Set when the agent's part stands, and grading could not be done."""
+    node: str | None = None
+    """The cluster's node that ran it."""
     evidence: str
     """The evidence folder, relative to the run's."""
 

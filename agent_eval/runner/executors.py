@@ -1,12 +1,16 @@
 """Where jobs run."""
 
+import importlib.util
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from agent_eval.core.errors import missing_extra
 from agent_eval.results.records import TrialRecord
+from agent_eval.results.run import Run
 from agent_eval.runner.session import Session
 from agent_eval.runner.trial import Job, run_job
 
@@ -20,6 +24,19 @@ class Executor(Protocol):
         """`done` is called once, from any thread, when the job's evidence is in the run's folder."""
 
     def close(self, *, cancel: bool) -> None: ...
+
+
+@contextmanager
+def executor_for(session: Session, run: Run, ray: str | None) -> Iterator[Executor]:
+    if ray is None:
+        yield Threads(session, run.folder)
+        return
+    if importlib.util.find_spec("ray") is None:
+        raise missing_extra("--ray", "ray")
+    from agent_eval.runner.cluster.executor import equipped
+
+    with equipped(ray, session, run) as cluster:
+        yield cluster
 
 
 class Threads:

@@ -6,7 +6,7 @@ import time
 import traceback
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agent_eval.core.endings import POLICY, Ending, Status, ending_of
 from agent_eval.core.errors import AgentEvalError, InfrastructureError
@@ -28,6 +28,13 @@ class Job(NamedTuple):
     """An attempt that needs only grading."""
     delay: float = 0
 
+    @property
+    def evidence(self) -> str:
+        return self.saved.evidence if self.saved else evidence_name(self.key, self.number)
+
+    def record(self, **fields: Any) -> TrialRecord:
+        return TrialRecord(**self.key._asdict(), number=self.number, evidence=self.evidence, **fields)
+
 
 def run_job(job: Job, session: Session, folder: Path) -> TrialRecord:
     """Never raises: a fault becomes a record, so that it is counted and the other trials go on."""
@@ -35,34 +42,34 @@ def run_job(job: Job, session: Session, folder: Path) -> TrialRecord:
         time.sleep(job.delay)
     cell, secrets = session.cell(job.key), session.experiment.resources.secrets
     bench = session.benches[cell.scenario.kind]
-    name = job.saved.evidence if job.saved else evidence_name(job.key, job.number)
-    evidence = Evidence(folder / name, secrets)
-    started = job.saved.started if job.saved else datetime.now(UTC)
-    attempt, grade, grading_fault = job.saved.attempt if job.saved else None, Grade(), None
+    evidence = Evidence(folder / job.evidence, secrets)
+    started, attempt = (job.saved.started, job.saved.attempt) if job.saved else (datetime.now(UTC), None)
     try:
         if attempt is None:
             evidence.clear()  # An attempt that was killed before it was recorded had the same folder.
             attempt = bench.attempt(cell, job.key.trial, evidence)
-        if POLICY[attempt.ending].scored:
-            grade = bench.grade(cell, attempt, evidence)
-        status, reason = _result(attempt, grade)
+        grade = bench.grade(cell, attempt, evidence) if POLICY[attempt.ending].scored else Grade()
     except Exception as error:
-        status, (ending, reason) = "error", _fault(error)
-        grading_fault = ending if attempt else None
-        attempt = attempt or Attempt(ending=ending, reason=reason)
-    record = TrialRecord(
-        **job.key._asdict(),
-        number=job.number,
-        started=started,
-        status=status,
-        reason=reason,
-        score=None if status == "error" else _score(grade),
-        attempt=attempt,
-        grade=grade,
-        grading_fault=grading_fault,
-        evidence=name,
-    )
+        return _storable(lost_record(job, error, started, attempt), secrets)
+    status, reason = _result(attempt, grade)
+    score = None if status == "error" else _score(grade)
+    record = job.record(started=started, status=status, reason=reason, score=score, attempt=attempt, grade=grade)
     return _storable(record, secrets)
+
+
+def lost_record(
+    job: Job, error: Exception, started: datetime | None = None, made: Attempt | None = None
+) -> TrialRecord:
+    """An attempt that was made before the fault is kept, and needs only grading."""
+    ending, reason = _fault(error)
+    made = job.saved.attempt if job.saved else made
+    return job.record(
+        started=started or datetime.now(UTC),
+        status="error",
+        reason=reason,
+        attempt=made or Attempt(ending=ending, reason=reason),
+        grading_fault=ending if made else None,
+    )
 
 
 def _result(attempt: Attempt, grade: Grade) -> tuple[Status, str]:
