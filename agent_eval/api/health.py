@@ -17,7 +17,8 @@ from agent_eval.health.assessment import Health, assess
 from agent_eval.health.bands import DOWN, reaches
 from agent_eval.health.jobs import NAME_LABEL, SET_LABEL, Job, set_of
 from agent_eval.health.store import alone, start_baseline, stored_jobs
-from agent_eval.health.webhook import Webhook
+from agent_eval.health.triage import listed
+from agent_eval.health.webhook import Webhook, about_job
 from agent_eval.runner.manifest import describe
 from agent_eval.spec.design import CONTROL, Design
 from agent_eval.spec.experiment import AnyExperiment
@@ -55,7 +56,8 @@ def watched(experiment: AnyExperiment, arm: str | None = None) -> AnyExperiment:
     arm = arm or experiment.design.baseline
     if arm not in experiment.arms:
         raise InputError(f"there is no arm '{arm}'", choices(arm, experiment.arms, "arms"))
-    name = experiment.name if arm == CONTROL else f"{experiment.name} ({arm})"
+    name = listed(path.stem for path in experiment.sources) or experiment.name
+    name += "" if arm == CONTROL else f" ({arm})"
     labels = {SET_LABEL: set_of(describe(experiment, 0), "" if experiment.suite else name), NAME_LABEL: name}
     trials = experiment.design.trials
     return dataclasses.replace(
@@ -173,7 +175,7 @@ def _conclude(results: Path, name: str, watch: Watch, webhook: Webhook | None) -
     health = assess(results, jobs)
     if complete and (not health.healthy or (health.noise and health.noise.reading == "drift")):
         notes.save_draft(folder, wording.note(health))
-    if webhook and (failure := webhook.post(health)):
+    if webhook and (failure := webhook.post(about_job(health))):
         problems.append(f"warning: {failure}. To post again, repeat the command with --job {health.job.id}")
     failed = [f"--fail-on {gate}: {health.line}" for gate in watch.fail_on if _fails(health, gate)]
     code = 3 if watch.fail_on and not complete else int(bool(failed))

@@ -16,8 +16,11 @@ from agent_eval.api.planning import estimate
 from agent_eval.api.preflight import require_agents
 from agent_eval.api.running import load_experiment
 from agent_eval.core.errors import AgentEvalError, InputError
+from agent_eval.core.secrets import Secrets
 from agent_eval.health.scheduler import Scheduler
 from agent_eval.health.schedules import YEAR, Firing, Schedule, Schedules, daily
+from agent_eval.health.store import Busy
+from agent_eval.health.webhook import Webhook, about_failure
 from agent_eval.results.planning import planned
 from agent_eval.runner.manifest import describe
 from agent_eval.spec.experiment import AnyExperiment
@@ -86,10 +89,18 @@ def scheduler(project: Path | None = None, say: Callable[[str], None] = Observer
     """`with scheduler():` fires the project's schedules on threads of this process."""
     schedules = _schedules(project)
 
-    def check(schedule: Schedule, stop: threading.Event) -> tuple[str, str]:
+    def check(name: str, schedule: Schedule, stop: threading.Event) -> tuple[str, str]:
         watch = Watch(schedule.arm, schedule.max_time, webhook=schedule.webhook, headers=schedule.headers)
         options = Options(schedule.jobs, schedule.sandbox, results=schedules.results, max_cost=schedule.max_cost)
-        checkup = check_health(_load(schedules, schedule), watch, options, Observer(say, stop=stop))
+        try:
+            checkup = check_health(_load(schedules, schedule), watch, options, Observer(say, stop=stop))
+        except AgentEvalError as error:
+            # Nobody is watching, and silence would pass for health.
+            if schedule.webhook and not isinstance(error, Busy):
+                webhook = Webhook.of(schedule.webhook, schedule.headers, Secrets())
+                if failure := webhook.post(about_failure(name)):
+                    say(f"{name}: warning: {failure}")
+            raise
         if checkup.exit_code == 130 and not stop.is_set():
             raise KeyboardInterrupt  # The run took the signal, and the firing stays due.
         return " ".join([checkup.health.line, *checkup.problems]), checkup.health.job.id

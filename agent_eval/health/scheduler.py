@@ -13,7 +13,7 @@ from agent_eval.health.store import Busy, alone
 
 REREAD_SECONDS = 5
 
-Check = Callable[[Schedule, threading.Event], tuple[str, str]]
+Check = Callable[[str, Schedule, threading.Event], tuple[str, str]]
 """Runs a schedule's job, or stops it when the event is set. Returns its outcome in words, and its id."""
 
 
@@ -69,7 +69,7 @@ class Scheduler:
         try:
             if self._closed:
                 return True
-            outcome, job = self._check(schedule, stop)
+            outcome, job = self._check(name, schedule, stop)
         except (AgentEvalError, OSError) as error:
             outcome = f"Not run: {error}"
         finally:

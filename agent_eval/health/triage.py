@@ -31,8 +31,8 @@ Symptom = Literal[
 
 ADVICE: dict[Symptom, str] = {
     "scenario-edited": "The yardstick moved. Back out too tight an expectation, or accept it with --rebaseline.",
-    "everything-at-once": "Look for a change to the provider, a deployment or shared settings before any one agent.",
-    "oscillation": "Look for a value that differs each time, such as a time or an id, or for a stub's list of replies. "
+    "everything-at-once": "Look first at what they share: the set-up, the model's provider, a deployment.",
+    "oscillation": "Look for a value that differs each time, such as a time or an id. "
     "Drop the expectation, or match its shape with ~regex.",
     "timeout": "Raise the scenario's timeout to 1.5 times the slowest call at least, and run it again.",
     "crashed": "Fix the error first: whatever follows it is a consequence.",

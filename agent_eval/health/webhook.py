@@ -41,7 +41,7 @@ class Webhook:
             raise InputError("a header of the webhook is not valid", "Write it on one line, as 'Name: value'.")
         return cls(url, values)
 
-    def post(self, health: Health) -> str:
+    def post(self, message: Mapping[str, object]) -> str:
         """Returns what went wrong, if anything did. A fault that may pass is tried twice more."""
         import aiohttp
 
@@ -53,7 +53,7 @@ class Webhook:
             async with network.client.post(self.url, data=body, headers=headers, timeout=timeout, **options) as answer:
                 return answer.status
 
-        body = to_json(_payload(health))
+        body = to_json(message)
         with closing(Network()) as network:
             for pause in (0, *PAUSES):
                 time.sleep(pause)
@@ -68,15 +68,23 @@ class Webhook:
         return problem
 
 
-def _payload(health: Health) -> dict[str, object]:
-    """Chat services render `text`, so it holds nothing that an agent wrote, and no mention or link."""
+def about_job(health: Health) -> dict[str, object]:
     job = health.job
     drifted = ["Drift from the baseline."] if health.noise and health.noise.reading == "drift" else []
-    text = "\n".join([f"{job.name}: {health.line}", *drifted, *health.advice, *health.escalate])
     return {
-        "text": html.escape(text, quote=False).replace("@", "@\u200b"),
+        "text": _text(f"{job.name}: {health.line}", *drifted, *health.advice, *health.escalate),
         **{name: getattr(job, name) for name in ("id", "set", "name", "created", "state", "score", "lost")},
         **{name: getattr(health, name) for name in ("line", "band", "change", "noise", "healthy", "escalate")},
         "scenarios": job.scenario_scores(),
         "causes": health.causes[:MOST_CAUSES],
     }
+
+
+def about_failure(name: str) -> dict[str, object]:
+    text = _text(f"{name}: Health unknown: the scheduled job could not be started. See `agent-eval schedule list`.")
+    return {"text": text, "name": name, "state": "not run", "healthy": False}
+
+
+def _text(*lines: str) -> str:
+    """Chat services render it, so it gets no reply or error of an agent's, and can mention nobody."""
+    return html.escape("\n".join(lines), quote=False).replace("@", "@\u200b")

@@ -6,7 +6,7 @@ import pytest
 
 from agent_eval.api.health import read_note, save_note
 from agent_eval.health.wording import summary
-from tests.support.scripted_model import Say, ScriptedModel
+from tests.support.scripted_model import Fail, Say, ScriptedModel
 from tests.support.watched import CHAIN, check, edit
 
 STEPS, DESK, BILLING = "chains/steps.py", "chains/desk.yaml", "scenarios/billing.yaml"
@@ -179,3 +179,15 @@ def test_a_lasting_regression_is_escalated_until_its_cause_is_written_down(proje
     save_note(first.job.id, draft.replace("Root cause:\n  -", "Root cause:\n  - The condition was tightened."))
     fourth = check().health
     assert (fourth.escalate, fourth.known_causes) == ((), {first.job.id: "The condition was tightened."})
+
+
+def test_a_provider_that_refuses_the_key_is_neither_a_regression_nor_health(project):
+    answer = [Say('{"status": "greeted", "mood": "negative"}')]
+    with ScriptedModel(lambda _: answer[0]) as model:
+        with_model(project, model)
+        check()
+        answer[0] = Fail(401)
+        checkup = check(fail_on=["regressed"])
+    health = checkup.health
+    assert (health.line, health.causes, health.healthy) == ("Health unknown: nothing was scored.", (), False)
+    assert (checkup.exit_code, checkup.note) == (3, None)

@@ -1,7 +1,4 @@
 import json
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -12,30 +9,9 @@ from agent_eval.core.errors import InputError
 from agent_eval.health import webhook
 from agent_eval.health.store import Busy
 from agent_eval.health.wording import summary
-from tests.support.watched import CHAIN, check, edit
+from tests.support.watched import CHAIN, check, edit, receiver
 
 BILLING = CHAIN["scenarios/billing.yaml"]
-
-
-@contextmanager
-def receiver(*statuses):
-    posts, answers = [], iter(statuses)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append((self.path, self.headers, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-            self.send_response(next(answers))
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/hook/path-secret", posts
-        finally:
-            server.shutdown()
 
 
 def test_the_command_runs_reads_gates_and_posts(project, cli, monkeypatch):

@@ -18,12 +18,12 @@ from agent_eval.health.schedules import Schedule
 from agent_eval.health.store import stored_jobs
 from tests.support.project import COMMAND
 from tests.support.runs import make_manifest, make_record, write_run
-from tests.support.watched import CHAIN, check, edit
+from tests.support.watched import CHAIN, check, edit, receiver
 
 
-def missed(project, name="nightly"):
+def missed(project, name="nightly", more=""):
     """A daily schedule that was written a week ago, and has never fired."""
-    path = project.write({f"schedules/{name}.yaml": "{cron: 0 3 * * *, paths: scenarios}"}).root / "schedules"
+    path = project.write({f"schedules/{name}.yaml": f"cron: 0 3 * * *\npaths: scenarios\n{more}"}).root / "schedules"
     os.utime(path / f"{name}.yaml", (time.time() - 7 * 86_400,) * 2)
 
 
@@ -99,6 +99,15 @@ def test_missed_firings_are_made_up_once_and_a_broken_file_stops_no_other(projec
     assert later.last is None
     assert nightly.last.outcome.startswith("First health check")
     assert nightly.due > nightly.last.ended
+
+
+def test_a_job_that_cannot_start_is_posted_too(project, monkeypatch):
+    missed(project.write(CHAIN | {"chains/steps.py": "def greet("}), more="webhook: ${HOOK}")
+    with receiver(200) as (url, posts):
+        monkeypatch.setenv("HOOK", url)
+        assert not fire_due()
+    assert [(body["state"], body["healthy"]) for _, _, body in posts] == [("not run", False)]
+    assert list_schedules()[0].last.outcome.startswith("Not run")
 
 
 def test_a_firing_gives_way_to_a_manual_check_of_the_same_set(project):

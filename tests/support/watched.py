@@ -1,6 +1,10 @@
-"""A small real chain to watch, and stored health jobs that were never run."""
+"""A small real chain to watch, a webhook's receiver, and stored health jobs that were never run."""
 
+import json
+import threading
+from contextlib import contextmanager
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from agent_eval.api.health import Watch, check_health
 from agent_eval.api.options import Options
@@ -59,8 +63,29 @@ def edit(project, name, *changes):
     path.write_text(text)
 
 
-def check(path="scenarios", observer=None, **watch):
-    return check_health(load_experiment(path), Watch(**watch), Options(jobs=1), observer)
+def check(path="scenarios", observer=None, sandbox="auto", **watch):
+    return check_health(load_experiment(path), Watch(**watch), Options(jobs=1, sandbox=sandbox), observer)
+
+
+@contextmanager
+def receiver(*statuses):
+    posts, answers = [], iter(statuses)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append((self.path, self.headers, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(next(answers))
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/hook/path-secret", posts
+        finally:
+            server.shutdown()
 
 
 def store_job(results, day, scores, trials=None):
