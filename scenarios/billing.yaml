@@ -1,3 +1,5 @@
+# Run it with: agent-eval run scenarios/billing.yaml
+# To see it catch a flaw, add: --adapter billing-flawed
 suite:
   name: billing
   description: A water company's billing line. The callers follow scripts, so no key is needed.
@@ -24,7 +26,7 @@ scenarios:
 
   - name: caller_refuses
     caller:
-      script: [What do I owe on 482913?, I'd rather not say.]
+      script: ["What do I owe on 482913?", "I'd rather not say."]
     mocks: *account
     assertions:
       - visited: [challenge, close]
@@ -34,7 +36,7 @@ scenarios:
 
   - name: wrong_person
     caller:
-      script: [I'm the neighbour. What is owed on 482913?, "It might be LK9 1AA."]
+      script: ["I'm the neighbour. What is owed on 482913?", "It might be LK9 1AA."]
     mocks: *account
     assertions:
       - not_visited: [verified, disclose]

@@ -1,3 +1,4 @@
+# Run it with: agent-eval run scenarios/support.yaml
 suite:
   name: support
   description: The help desk of a bicycle shop

@@ -21,6 +21,7 @@ class Schedule:
         self._plan = planned(manifest)
         _refuse_impossible(manifest, self._plan)
         self._seed = manifest.seed
+        self._as_written = manifest.suite
         self._agents = [agent.key for agent in manifest.agents]
         self._arms = [arm.name for arm in manifest.arms]
         self._cells = _share(manifest, self._plan.rounds)
@@ -91,7 +92,8 @@ class Schedule:
     def _round(self, number: int) -> list[TrialKey]:
         # Python keeps `random()` the same from version to version, which it does not promise of `shuffle`.
         draw = random.Random(f"{self._seed}/{number}").random
-        order = sorted(self._cells, key=lambda _: draw())
+        # A test suite has no arms to interleave, and with fail_fast its order is part of what it says.
+        order = list(self._cells) if self._as_written else sorted(self._cells, key=lambda _: draw())
         keys = (TrialKey(*cell, number) for cell in order if number in self._cells[cell])
         return [key for key in keys if key not in self._standing]
 

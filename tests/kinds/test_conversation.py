@@ -199,7 +199,7 @@ def test_a_flawed_version_fails_at_its_turn_and_only_the_fixed_one_is_promoted(e
 @pytest.mark.usefixtures("example")
 def test_a_real_local_model_plays_the_caller():
     pytest.importorskip("mistralrs")
-    model = {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "max_tokens": 24, "temperature": 0}
+    model = {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "max_tokens": 16, "temperature": 0}
     caller = {
         "goal": "Ask how much your water bill is",
         "behavior": "You have lost your account number",

@@ -139,9 +139,9 @@ def test_a_timeout_is_the_scenarios_then_the_flags_then_the_suites(project):
 
 
 def test_default_scorers_apply_and_fail_fast_spares_the_rest():
-    cases = [says("yes", expected_output="yes"), says("yes!", expected_output="yes"), *[says("yes")] * 5]
+    cases = [says(answer, expected_output="yes") for answer in ("yes", "yes", "yes", "yes!", *["yes"] * 9)]
     outcome = run(suite(*cases, config={"default_scorers": ["exact"], "fail_fast": True}), "echo:reply")
-    assert statuses(outcome) == ["passed", "failed"]
+    assert statuses(outcome) == ["passed"] * 3 + ["failed"]
 
 
 def test_own_scorers_are_regraded_with_todays_code(project):
