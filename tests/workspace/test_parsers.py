@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agent_eval.agents.coding.basic import files_in
 from agent_eval.kinds.workspace.diffs import patch
 from agent_eval.kinds.workspace.guarding import Guard
-from agent_eval.kinds.workspace.junit_grader import read_junit
+from agent_eval.kinds.workspace.reports import read_junit
 from agent_eval.kinds.workspace.scenario import Grader
 
 lines = st.text("ab\n\r-+\\ é", max_size=40).map(str.encode)

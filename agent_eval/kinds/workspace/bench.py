@@ -1,5 +1,6 @@
 """Attempting and grading workspace trials."""
 
+import posixpath
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -13,16 +14,17 @@ from agent_eval.agents.coding.registry import driver_for
 from agent_eval.agents.coding.treatment import CodingTreatment
 from agent_eval.core.evidence import DIFF, GRADER_LOG, TRANSCRIPT, Evidence
 from agent_eval.core.model import digest
-from agent_eval.core.outcomes import Attempt, Capability, Grade, Usage
+from agent_eval.core.outcomes import Attempt, Grade, Usage
 from agent_eval.kinds.protocol import Context
 from agent_eval.kinds.workspace.diffs import patches
-from agent_eval.kinds.workspace.grading import Work, run_grader
+from agent_eval.kinds.workspace.grading import Work, grading_sandbox, run_grader
 from agent_eval.kinds.workspace.probes import Probes
+from agent_eval.kinds.workspace.results import Results
 from agent_eval.kinds.workspace.scenario import WorkspaceScenario
 from agent_eval.kinds.workspace.stages import Stage, Stages
 from agent_eval.models.judge import Material, judge
 from agent_eval.sandbox.backends import choose_backend
-from agent_eval.sandbox.protocol import WORKSPACE, Backend
+from agent_eval.sandbox.protocol import Backend
 from agent_eval.spec.design import CONTROL
 from agent_eval.spec.experiment import Cell, Experiment
 
@@ -65,7 +67,7 @@ class WorkspaceBench:
                 experiment = self.experiment
                 backend = choose_backend(
                     self.context.sandbox,
-                    own_image=any(scenario.image or scenario.dockerfile for scenario in experiment.scenarios),
+                    own_image=any(scenario.needs_docker for scenario in experiment.scenarios),
                     owner=experiment.name,
                     hidden=[experiment.project, Path.cwd()],
                     say=self.context.say,
@@ -126,13 +128,13 @@ class WorkspaceBench:
 
     def grade(self, cell: WorkspaceCell, attempt: Attempt, evidence: Evidence) -> Grade:
         scenario, stage, transcript = cell.scenario, self._stage(cell), evidence.transcript()
-        capabilities: list[Capability] = []
+        results = Results()
         control = self.stages.get(scenario, cell.agent.key).image
         expected, timeout = self.probes.expected(scenario, control) if scenario.grader else ([], 0)
         with ExitStack() as stack:
             saved = evidence.folder / CHANGES
             changes = stack.enter_context(saved.open("rb")) if saved.stat().st_size else None
-            sandbox = stack.enter_context(self.backend.start(stage.image, scenario.limits.as_limits()))
+            sandbox = stack.enter_context(grading_sandbox(self.backend, scenario, stage.image))
             diff = patches(changes, sandbox) if changes else {}
             evidence.write(DIFF, "".join(diff.values()))
             if scenario.grader:
@@ -140,9 +142,11 @@ class WorkspaceBench:
                 work = Work(changes, message, evidence.read(TRANSCRIPT) or Work.transcript)
                 results = run_grader(sandbox, scenario.grader, work, self.store, timeout)
                 evidence.write(GRADER_LOG, "\n".join(filter(None, (results.log, results.problem))))
-                capabilities = results.capabilities(expected)
+        if scenario.grader and scenario.grader.network == "open" and not results.tests:
+            self.probes.require_working(scenario, control)
+        capabilities = results.capabilities(expected)
         if not (scenario.judge and scenario.criteria and transcript):
-            return Grade(capabilities=tuple(capabilities))
+            return Grade(capabilities=tuple(capabilities), score=results.score)
         material = Material(transcript, scenario.prompt, self._blind(diff, stage), self._passages())
         verdicts = [
             judge(self.context.providers, scenario.judge, criterion, material) for criterion in scenario.criteria
@@ -158,8 +162,8 @@ class WorkspaceBench:
 
     def _blind(self, diff: Mapping[str, str], stage: Stage) -> str:
         """An edit to a treatment's own file would tell the judge the arm."""
-        placed = self.placed_paths(stage)
-        return "".join(patch for path, patch in diff.items() if f"{WORKSPACE}/{path}" not in placed)
+        placed, top = self.placed_paths(stage), stage.image.layout.tracked
+        return "".join(patch for path, patch in diff.items() if posixpath.join(top, path) not in placed)
 
     def _passages(self) -> list[str]:
         texts = [text for arm in self.experiment.arms.values() for text in arm.texts(self.store).values()]

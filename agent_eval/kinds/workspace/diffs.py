@@ -1,6 +1,7 @@
 """A readable patch of an agent's changes, against the state that its arm started in."""
 
 import difflib
+import posixpath
 import re
 from typing import IO
 
@@ -14,7 +15,7 @@ MOST_BYTES = 4 << 20
 # Matching lines takes quadratic time at worst, so a file with more new lines is shown as removed, then added.
 MOST_LINES = 2000
 
-_GENERATED = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.pytest_cache|\.?venv)/")
+_GENERATED = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.pytest_cache|\.cache|(site|dist)-packages|\.?venv)/")
 
 
 def patches(changes: IO[bytes], untouched: Sandbox) -> dict[str, str]:
@@ -35,8 +36,9 @@ def patches(changes: IO[bytes], untouched: Sandbox) -> dict[str, str]:
         else:
             after[path] = None if change.kind == "deleted" else change.content.read()
             room -= change.size + (earlier or 0)
-    existing = [path for path in after if untouched.size_at_start(path) is not None]
-    before = untouched.read(existing, LARGEST_FILE) if existing else {}
+    top = untouched.layout.tracked
+    existing = {posixpath.join(top, path): path for path in after if untouched.size_at_start(path) is not None}
+    before = {existing[whole]: data for whole, data in untouched.read(existing, LARGEST_FILE).items()}
     found |= {path: patch(path, before.get(path), new) for path, new in after.items() if before.get(path) != new}
     note = f"Changes to {counted(left_out, 'more file')} are graded, and not shown here.\n"
     return dict(sorted(found.items())) | ({"": note} if left_out else {})

@@ -16,6 +16,8 @@ class Results(Model):
     """Status and message by id. An id is a test's name behind the names of what holds it, joined by `::`."""
     problem: str = ""
     """Why tests are missing, if any are: an error at start-up, a crash or a hang."""
+    score: float | None = None
+    """The mean reward, from a grader that gives one."""
     log: str = ""
     seconds: float = 0
 

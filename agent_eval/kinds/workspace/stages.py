@@ -1,5 +1,6 @@
 """The images that trials start from. Arms share every layer but the last, so they differ by the treatment alone."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -42,9 +43,11 @@ class Stages:
         return self._stages.get((scenario.name, agent, arm), partial(self._treated, scenario, agent, arm))
 
     def base(self, scenario: WorkspaceScenario) -> Image:
-        base = Base(scenario.image)
+        base = Base(scenario.image, layout=scenario.layout)
         if file := scenario.dockerfile:
-            base = Base(dockerfile=file.name, context=self._resources.store.archive(file.context))
+            base = Base(
+                dockerfile=file.name, context=self._resources.store.archive(file.context), layout=scenario.layout
+            )
         with _blamed(scenario, "dockerfile" if scenario.dockerfile else "image"):
             return self.backend.prepare(base, pytest_steps())
 
@@ -53,18 +56,22 @@ class Stages:
         if agent:
             image = self._drivers[agent].install(self.backend, image)
         with _blamed(scenario, "setup"):
-            image = self._extended(image, [Placed(scenario.fixture, WORKSPACE)], scenario.setup, {})
+            image = self._extended(image, [Placed(scenario.fixture, scenario.workdir)], scenario.setup, {})
         return self._placed(image, agent, CONTROL) if agent else Stage(image)
 
     def _treated(self, scenario: WorkspaceScenario, agent: str, arm: str) -> Stage:
         treatment, image = self._arms[arm], self.get(scenario, agent).image
-        files = [Placed(treatment.files, WORKSPACE)] if treatment.files else []
+        files = [Placed(treatment.files, scenario.workdir)] if treatment.files else []
         stage = self._placed(self._extended(image, files), agent, arm)
         with _blamed(treatment, "setup"):
             return Stage(self._extended(stage.image, (), treatment.setup, treatment.env), (*files, *stage.placed))
 
     def _placed(self, image: Image, agent: str, arm: str) -> Stage:
-        placed = self._drivers[agent].place(arm, image, partial(self._read, image))
+        # A driver calls the workspace by its usual name.
+        placed = [
+            Placed(pin, re.sub(rf"^{WORKSPACE}(?=/|$)", lambda _: image.layout.workspace, into))
+            for pin, into in self._drivers[agent].place(arm, image, partial(self._read, image))
+        ]
         return Stage(self._extended(image, placed), tuple(placed))
 
     def _extended(

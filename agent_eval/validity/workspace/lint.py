@@ -53,6 +53,11 @@ def _findings(
     if not (scenario.hypothesis.strip() or experiment.hypothesis.strip()):
         remedy = "Add `hypothesis: With TREATMENT, an agent is more likely to BEHAVIOUR while doing TASK.`"
         yield Finding(rule="no-hypothesis", message="there is no hypothesis", remedy=remedy, place=scenario.place())
+    if scenario.layout.whole:
+        message = "grading is less protected: it runs on a snapshot of the whole container, test runner included"
+        remedy = "Read the diffs of the trials that pass. If the work stays in the workspace, remove `snapshot`."
+        place = scenario.place("snapshot")
+        yield Finding(rule="less-protected", message=message, remedy=remedy, place=place, severity="warns")
     answers, prompt = Answers(scenario, experiment.resources.store), Prompt(scenario)
     content = (__version__, scenario, [(each.arm, each.treatment) for each in guidances])
     yield from _remembered(digest(content, prompt.written), lambda: prompt.findings(answers, guidances))

@@ -12,7 +12,7 @@ from agent_eval.core.once import Once
 from agent_eval.core.settings import remembered
 from agent_eval.core.text import Capture
 from agent_eval.kinds.workspace.bench import WorkspaceBench, WorkspaceCell, WorkspaceExperiment
-from agent_eval.sandbox.protocol import WORKSPACE, Image, Limits
+from agent_eval.sandbox.protocol import Image, Limits
 from agent_eval.spec.design import CONTROL
 from agent_eval.validity.review import Review
 
@@ -20,15 +20,15 @@ MOST_LISTED = 40
 
 # Each line is a value, a tab, and what it is the value of. Outside the workspace and the home, only a treatment's
 # set-up can change anything, and names are enough to show what it installed.
-_SURVEY = rf"""
-find {WORKSPACE} "$HOME" -xdev -type f -exec cksum {{}} + | sed 's/^\([0-9]*\) [0-9]* /\1	file /'
-find {WORKSPACE} "$HOME" -xdev -type f -perm -100 | sed 's/^/yes	executable /'
-find {WORKSPACE} "$HOME" -xdev -type l | sed 's/^/yes	link /'
-find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path {WORKSPACE} -o -path "$HOME" \) -prune -o ! -type d -print |
+_SURVEY = r"""
+find "$PWD" "$HOME" -xdev -type f -exec cksum {} + | sed 's/^\([0-9]*\) [0-9]* /\1	file /'
+find "$PWD" "$HOME" -xdev -type f -perm -100 | sed 's/^/yes	executable /'
+find "$PWD" "$HOME" -xdev -type l | sed 's/^/yes	link /'
+find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path "$PWD" -o -path "$HOME" \) -prune -o ! -type d -print |
     sed 's/^/yes	file /'
 env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/yes	variable \1/p'
 echo "$(id -u):$(id -g)	user"; echo "$(uname -n)	host name"; echo "$(ulimit -a | cksum)	limits"
-"""  # noqa: E501
+"""
 
 
 def review_parity(experiment: WorkspaceExperiment, bench: WorkspaceBench) -> Review:
