@@ -37,10 +37,11 @@ def reply(input, context=None):
 def test_any_shape_of_reply_and_any_failure(project):
     project.write({"shapes.py": SHAPES})
     good = ["'hi \\udc80'", "Result('hi')", "{'output': 'hi', 'tool_calls': [{'name': 'a', 'arguments': '{}'}]}"]
+    good += ["{'output': 'hi', 'tool_calls': [{'name': 'a', 'result': [loop := [], loop.append(loop)]}]}"]
     bad = ["None", "{'text': 'hi'}", "Result(3)", "sys.exit(0)", "ctypes.string_at(0)"]
     outcome = run(suite(*({"input": code, "expected_output": "hi"} for code in good + bad)), "shapes.Agent")
-    assert statuses(outcome) == ["passed"] * 3 + ["failed"] * 5
-    assert [record.ending for record in records(outcome).values()][3:] == ["raised"] * 4 + ["crashed"]
+    assert statuses(outcome) == ["passed"] * 4 + ["failed"] * 5
+    assert [record.ending for record in records(outcome).values()][4:] == ["raised"] * 4 + ["crashed"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from agent_eval.agents.workers.inside import ask, built, plain, resolve, settled
+from agent_eval.agents.workers.inside import ask, built, resolve, settled
 
 Json = dict[str, Any]
 
@@ -71,8 +71,7 @@ def python(name: str, request: Json, trial: int, raw: bool, bare: bool) -> Json:
     if hasattr(tokens := kept.get("token_usage"), "prompt_tokens"):
         kept["token_usage"] = _attributes(tokens, ("prompt_tokens", "completion_tokens"))
     if raw:
-        with contextlib.suppress(RecursionError):
-            kept["raw_response"] = plain(fields.get("raw_response"))
+        kept["raw_response"] = fields.get("raw_response")
     return {"reply": kept if kept.keys() & _REPLY_KEYS else {"returned": repr(reply)[:200]}}
 
 

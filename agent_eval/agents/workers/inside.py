@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
+MOST_DEPTH = 100
+
 
 class Channel:
     """The line to the harness: one JSON value a line."""
@@ -58,22 +60,25 @@ def _loop() -> Any:
     return loop
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, /, *, within: tuple[int, ...] = ()) -> Any:
     """Any value as JSON data: a model or a dataclass by its fields, and what JSON has no form for as text."""
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
+    if id(value) in within or len(within) > MOST_DEPTH:
+        return "[left out: it holds itself, or is nested too deeply]"
+    inner = functools.partial(plain, within=(*within, id(value)))
     if isinstance(value, Mapping):
-        return {plain(key if isinstance(key, str) else str(key)): plain(item) for key, item in value.items()}
+        return {plain(key if isinstance(key, str) else str(key)): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [plain(item) for item in value]
+        return [inner(item) for item in value]
     if fields := getattr(type(value), "model_fields", None) or getattr(type(value), "__dataclass_fields__", None):
-        return {name: plain(getattr(value, name)) for name in fields}
+        return {name: inner(getattr(value, name)) for name in fields}
     if hasattr(type(value), "tolist"):  # NumPy's numbers and arrays.
-        return plain(value.tolist())
+        return inner(value.tolist())
     if hasattr(type(value), "__members__"):  # A member of an enumeration.
-        return plain(value.value)
+        return inner(value.value)
     return plain(str(value))
 
 
