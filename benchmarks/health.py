@@ -5,14 +5,15 @@ job has regressed, so the answer includes triage. It exits 1 if the target is mi
 """
 
 import contextlib
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_eval.health.store import STATE
 from agent_eval.results.run import Run
@@ -26,15 +27,26 @@ REPEATS = 5
 TARGET_SECONDS = 2
 
 
-def timed(*arguments: str) -> float:
-    start = time.perf_counter()
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
+    """Of the command and its workers. On a busy machine this is the figure that holds still."""
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} s ({self.cpu:.2f} s of CPU)"
+
+
+def timed(*arguments: str) -> Seconds:
+    start = os.times()
     result = subprocess.run([*COMMAND, "health", *arguments], capture_output=True, text=True, check=True)
+    end = os.times()
     assert "health check" in result.stdout.lower(), result.stdout
-    return time.perf_counter() - start
+    cpu = end.children_user + end.children_system - start.children_user - start.children_system
+    return Seconds(end.elapsed - start.elapsed, cpu)
 
 
-def typical(*arguments: str) -> float:
-    return statistics.median(timed(*arguments) for _ in range(REPEATS))
+def typical(*arguments: str) -> Seconds:
+    return Seconds(*map(statistics.median, zip(*(timed(*arguments) for _ in range(REPEATS)), strict=True)))
 
 
 def main() -> int:
@@ -52,9 +64,10 @@ def main() -> int:
         rebuilt = timed("--no-run")
         many = {"read": typical("--no-run"), "run": typical("scenarios")}
     for name, words in (("read", "reading the latest job"), ("run", "running a new job")):
-        print(f"{words}: {many[name]:.2f} s over {JOBS:,} jobs, {many[name] / few[name]:.2f} times that over a few")
-    print(f"reading with the index lost: {rebuilt:.2f} s, once")
-    return int(max(many.values()) >= TARGET_SECONDS)
+        ratio = many[name].cpu / few[name].cpu
+        print(f"{words} over {JOBS:,} jobs: {many[name]}, {ratio:.2f} times the CPU over a few")
+    print(f"reading with the index lost: {rebuilt}, once")
+    return int(max(many.values()).wall >= TARGET_SECONDS)
 
 
 if __name__ == "__main__":

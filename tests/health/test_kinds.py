@@ -29,10 +29,10 @@ def test_a_response_suite_is_scored_to_its_end_and_triaged(project):
     assert health.changes.setup
 
 
-def test_a_coding_agent_is_watched_under_its_treatment(project, sandbox_name):
+def test_a_coding_agent_is_watched_under_its_treatment(project, local_sandbox):
     workspace.lay_out(project, baseline="guide")
-    assert check(workspace.EXPERIMENT, sandbox=sandbox_name).health.job.score == 100
+    assert check(workspace.EXPERIMENT, sandbox="local").health.job.score == 100
     edit(project, "treatments/guide.md", "tangerine", "plum")
-    health = check(workspace.EXPERIMENT, sandbox=sandbox_name).health
+    health = check(workspace.EXPERIMENT, sandbox="local").health
     assert (health.band, health.causes[0].symptom) == ("REGRESSED", "one-agent")
     assert "the treatment: the content of instructions" in health.changes.setup[0]
