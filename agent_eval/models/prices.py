@@ -9,6 +9,8 @@ from agent_eval.core.outcomes import Usage
 from agent_eval.models.endpoint import Route
 
 _BYTES_PER_TOKEN = 4
+# Claude Code sends a full name for each, which prices its requests. These stand in where that one is not listed yet.
+_ALIASES = {"sonnet": "claude-sonnet-4-5", "opus": "claude-opus-4-5", "haiku": "claude-haiku-4-5"}
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ def price(model: str, tokens: Tokens, url: str | None = None) -> float | None:
     return None
 
 
+def _own_price(route: Route, tokens: Tokens) -> float | None:
+    return price(_ALIASES.get(route.model, route.model), tokens, route.base)
+
+
 def require_price(route: Route) -> None:
-    if price(route.model, Tokens(1, 1), route.base) is None:
+    if _own_price(route, Tokens(1, 1)) is None:
         raise InputError(
             f"a cost limit cannot be kept: no price is known for the model '{route.model}'",
             "Give the model's full name rather than an alias, upgrade genai-prices, or run without a cost limit.",
@@ -85,6 +91,6 @@ class Budget:
         booked = cost
         if booked is None:
             guess = tokens or Tokens(sizes[0] // _BYTES_PER_TOKEN, sizes[1] // _BYTES_PER_TOKEN)
-            booked = price(model, guess, route.base) or price(route.model, guess, route.base) or 0
+            booked = price(model, guess, route.base) or _own_price(route, guess) or 0
         self.add(booked)
         return tokens.usage(cost) if tokens else Usage(), booked

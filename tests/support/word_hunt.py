@@ -41,7 +41,7 @@ def script(request):
 
 def _searches(request):
     """Some agents hold tools back until the model looks for them."""
-    if "ToolSearch" in request.tools and (held := sorted(set(re.findall(r"mcp__\w+__lookup", request.text)))):
+    if "ToolSearch" in request.tools and (held := sorted(set(re.findall(r"mcp__[\w-]+__lookup", request.text)))):
         yield Call("ToolSearch", {"query": f"select:{','.join(held)}", "max_results": 5})
     if "tool_search" in request.tools:
         yield Call("tool_search", {"query": "lookup word spawn wait agent", "limit": 20})
@@ -49,6 +49,9 @@ def _searches(request):
 
 def _leads(request):
     yield from (Call(tool) for tool in sorted(set(request.tools)) if tool.endswith("lookup"))
+    if code := request.tool(".exec"):
+        servers = sorted(set(re.findall(r"^- (mcp__\w+)", request.text, re.MULTILINE)))
+        yield from (Call(code, f"text(await tools.{server}__lookup({{}}))") for server in servers)
     if skill := re.search(r"the skill named (\w+)", request.text):
         yield _load(request, skill[1])
     if subagent := re.search(r"the sub-agent named (\w+)", request.text):

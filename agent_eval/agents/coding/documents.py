@@ -7,16 +7,16 @@ import yaml
 
 from agent_eval.core.errors import InputError
 from agent_eval.core.pins import Pin
+from agent_eval.spec.prose import FRONT_MATTER
 from agent_eval.spec.store import Store
 from agent_eval.spec.yaml_file import read_yaml
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _ONE_LINE = re.compile(r"^([\w-]+):[ \t]+(\S.*)$", re.MULTILINE)
 
 
 def split(text: str) -> tuple[dict[str, Any], str]:
     """The front matter and the body. As agents do, it forgives a value that holds a colon and has no quotes."""
-    if not (found := _FRONT_MATTER.match(text)):
+    if not (found := FRONT_MATTER.match(text)):
         return {}, text
     try:
         fields = read_yaml(found[1].encode(), "front matter")[0]

@@ -14,7 +14,7 @@ from agent_eval.sandbox.protocol import Backend, Image, Limits
 from agent_eval.spec.document import Resources
 
 Reader = Callable[[str], str | None]
-"""A text file of the workspace before the treatment is placed, if it is there."""
+"""A text file, by absolute path or from the workspace, before the treatment is placed, if it is there."""
 
 
 class Placed(NamedTuple):

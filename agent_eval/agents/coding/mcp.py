@@ -9,7 +9,7 @@ from pydantic import AfterValidator, model_validator
 from agent_eval.core.errors import InputError
 from agent_eval.core.model import Model
 from agent_eval.core.pins import Pin
-from agent_eval.sandbox.protocol import TOOLS, WORKSPACE
+from agent_eval.sandbox.protocol import TOOLS
 from agent_eval.spec.fields import Headers, Text, Url, content
 
 FOLDER = f"{TOOLS}/mcp"
@@ -51,5 +51,5 @@ class McpServer(Model):
         """Starts a stdio server alike for every agent, although each passes on a different part of its environment."""
         assignments = [f"{key}={expand(value)}" for key, value in {**variables, **self.env}.items()]
         command = f"{self.command} {shlex.join(map(expand, self.args))}"
-        folder = f"{FOLDER}/{name}" if self.files else WORKSPACE
-        return f"cd {folder} && exec {shlex.join(['env', *assignments, 'sh', '-c', command])}\n"
+        enter = f"cd {FOLDER}/{name} && " if self.files else ""
+        return f"{enter}exec {shlex.join(['env', *assignments, 'sh', '-c', command])}\n"

@@ -1,10 +1,12 @@
 """Putting a treatment's text where an agent reads it."""
 
+import json
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 
 from agent_eval.agents.coding.driver import Placed, Reader, Setting
 from agent_eval.agents.coding.treatment import SKILL_FILE, CodingTreatment
+from agent_eval.core.errors import InputError
 from agent_eval.sandbox.protocol import WORKSPACE
 from agent_eval.spec.store import Store
 
@@ -36,6 +38,26 @@ def place_files(files: Mapping[str, str], store: Store) -> list[Placed]:
     """Files by absolute path. Each goes into its own folder, since those above may not be the user's to write."""
     split = {posixpath.split(path): text for path, text in files.items()}
     return [Placed(store.add(name, {name: text.encode()}), folder) for (folder, name), text in split.items()]
+
+
+def merged(files: Mapping[str, str], home: str, read: Reader) -> dict[str, str]:
+    """Settings in the home keep whatever the image or a set-up command has put there."""
+
+    def over(old: object, new: object) -> object:
+        if isinstance(old, dict) and isinstance(new, dict):
+            return old | {key: over(old.get(key), value) for key, value in new.items()}
+        if isinstance(old, list) and isinstance(new, list):
+            return old + [item for item in new if item not in old]
+        return new
+
+    result = dict(files)
+    for path, text in files.items():
+        if path.startswith(f"{home}/") and path.endswith(".json") and (earlier := read(path)):
+            try:
+                result[path] = json.dumps(over(json.loads(earlier.removeprefix("\ufeff")), json.loads(text)))
+            except ValueError as error:
+                raise InputError(f"the image's {path} is not JSON: {error}", "Remove any comments from it.") from None
+    return result
 
 
 def refuse_treatments(setting: Setting, keys: Collection[str], own_model: str | None) -> None:

@@ -46,6 +46,17 @@ class Launch:
     servers: Mapping[str, Server]
 
 
+class Traces(NamedTuple):
+    """How a working MCP server shows in the model's traffic."""
+
+    prefixes: tuple[str, ...]
+    """Of its tools' names."""
+    listing: str = ""
+    """Names it in a request, while its tools are held back until the model searches for them."""
+    call: str = ""
+    """Calls one of its tools in code that the model writes."""
+
+
 class Told(NamedTuple):
     """What a program's own output says of its run."""
 
@@ -78,10 +89,6 @@ class Program:
     instruction_files: ClassVar[Sequence[str]] = ("AGENTS.md",)
     """In order of precedence. Text is added to the first that exists, since a new file could shadow the fixture's."""
     skills_folder: ClassVar[str] = ".agents/skills"
-    mcp_prefix: ClassVar[str | None] = None
-    """How the names of a server's tools start, with {} for the server. None if it takes no servers."""
-    mcp_listings: ClassVar[Sequence[str]] = ()
-    """Text by which a request names a working server whose tools are held back until the model searches for them."""
     subagent_file: ClassVar[str | None] = None
     """Relative to the home, with {} for the name. None if it takes no sub-agents."""
     subagent_extras: ClassVar[bool] = False
@@ -99,8 +106,12 @@ class Program:
         return {}
 
     def settings(self, launch: Launch) -> Mapping[str, str]:
-        """Files by absolute path. They should add to the settings of the image and fixture, and replace none."""
+        """Files by absolute path. A JSON file in the home is merged into any that the image has."""
         return {}
+
+    def traces(self, server: str) -> Traces | None:
+        """None if it takes no MCP servers."""
+        return None
 
     def subagent(self, subagent: Subagent) -> str:
         return subagent.markdown()

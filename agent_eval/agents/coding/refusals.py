@@ -23,7 +23,7 @@ def refuse_misfits(setting: Setting, program: Program, *, relayed: bool) -> None
     refuse_keys(setting, ("temperature", "max_tokens"))
     if not relayed:
         refuse_keys(setting, ("base_url", "api_key_env", "api", "max_turns", "max_cost"))
-    abilities = {"mcp": program.mcp_prefix, "subagents": program.subagent_file}
+    abilities = {"mcp": program.traces("any"), "subagents": program.subagent_file}
     refuse_treatments(setting, [key for key, able in abilities.items() if not able], agent.model or program.model)
     if not (agent.command or program.model):
         agent.endpoint()
@@ -39,15 +39,20 @@ def refuse_misfits(setting: Setting, program: Program, *, relayed: bool) -> None
                 raise arm.error(cause, "Keep only `name` and `description` in its front matter.", "subagents", index)
 
 
-def refuse_unseen_spending(setting: Setting, *, relayed: bool, task: Task | None = None) -> None:
-    """A program of the user's can also go around the gateway, given both a credential and a network."""
-    agent = setting.agent
-    if not setting.providers.limited:
-        return
-    cause = f"--max-cost cannot be kept: what '{agent.name}' spends"
-    if not relayed:
-        remedy = "Give it a `model` that the gateway can reach, or run without --max-cost."
-        raise agent.error(f"{cause} does not pass the gateway", remedy)
+def refuse_unseen_spending(setting: Setting) -> None:
+    """For an agent whose model is not reached through the gateway."""
+    if setting.providers.limited:
+        cause = f"--max-cost cannot be kept: what '{setting.agent.name}' spends does not pass the gateway"
+        raise setting.agent.error(cause, "Give it a `model` that the gateway can reach, or run without --max-cost.")
+
+
+def refuse_network(setting: Setting, task: Task, *, relayed: bool) -> None:
+    """Before a trial starts: an agent that needs a network and has none, or could spend unseen through one."""
+    agent, connected = setting.agent, task.open_network or task.allowed_hosts
+    if not (agent.command or relayed or connected):
+        cause = f"with a subscription, {agent.name} must reach its maker's service, and the scenario has no network"
+        raise FatalError(cause, "Name the service's hosts in `allowed_hosts`, or use a provider's key.")
     credentials = agent.secrets or any(map(REFERENCE.search, agent.env.values()))
-    if task and agent.command and credentials and (task.open_network or task.allowed_hosts):
-        raise FatalError(f"{cause} with its own secrets and a network is not seen", "Run without --max-cost.")
+    if setting.providers.limited and agent.command and credentials and connected:
+        cause = f"--max-cost cannot be kept: what '{agent.name}' spends with its own secrets and a network is not seen"
+        raise FatalError(cause, "Run without --max-cost.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agent_eval.agents.coding import mcp
@@ -12,9 +13,9 @@ from agent_eval.agents.coding.documents import Subagent
 from agent_eval.agents.coding.driver import Placed, Reader, Setting, Task
 from agent_eval.agents.coding.exits import ending_of_exit, is_quota_notice, told_by
 from agent_eval.agents.coding.installing import Installer
-from agent_eval.agents.coding.placing import place_files, place_text
+from agent_eval.agents.coding.placing import merged, place_files, place_text
 from agent_eval.agents.coding.program import Program, Told
-from agent_eval.agents.coding.refusals import is_relayed, refuse_misfits, refuse_unseen_spending
+from agent_eval.agents.coding.refusals import is_relayed, refuse_misfits, refuse_network, refuse_unseen_spending
 from agent_eval.agents.coding.uptake import Lookout, Uptake
 from agent_eval.core.endings import Ending, ending_of
 from agent_eval.core.evidence import OUTPUT
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from agent_eval.models.gateway.session import Session
 
 LONGEST_MESSAGE = 200_000
+LARGEST_SETTINGS = 16 << 20
 
 
 @dataclass
@@ -60,7 +62,8 @@ class SandboxedDriver:
             if arm.endpoint:
                 providers.ready(arm.endpoint, wire=arm.wire, subscription=arm.token, max_cost=agent.max_cost)
         control = self._arms[CONTROL]
-        refuse_unseen_spending(self._setting, relayed=bool(control.endpoint))
+        if not control.endpoint:
+            refuse_unseen_spending(self._setting)
         if not self._program.package:
             return {}
         if control.endpoint and not control.token:
@@ -76,6 +79,7 @@ class SandboxedDriver:
         files = self._arms[arm].start(image.home).files
         if arm != CONTROL:
             files = dict(sorted(files.items() - self._arms[CONTROL].start(image.home).files.items()))
+        files = merged(files, image.home, read)
         for subagent in (Subagent.read(store, file) for file in treatment.subagents):
             files[f"{image.home}/{program.subagent_file}".replace("{}", subagent.name)] = program.subagent(subagent)
         servers = [Placed(one.files, f"{mcp.FOLDER}/{name}") for name, one in treatment.mcp.items() if one.files]
@@ -87,7 +91,7 @@ class SandboxedDriver:
 
     def attempt(self, task: Task) -> Attempt:
         arm, run, started = self._arms[task.arm], _Run(), Future[Sandbox]()
-        refuse_unseen_spending(self._setting, relayed=bool(arm.endpoint), task=task)
+        refuse_network(self._setting, task, relayed=bool(arm.endpoint))
         with self._gateway(arm, task, started) as session:
             ports = {PORT: session.accept} if session else None
             try:
@@ -99,6 +103,8 @@ class SandboxedDriver:
                 run.outcome = Ending.CRASHED, str(damage)
             finally:
                 started.cancel()
+        if session and session.denied_hosts:
+            run.stderr.write(f"\nThe gateway refused: {', '.join(sorted(session.denied_hosts))}\n".encode())
         return self._concluded(run, task, session if arm.endpoint else None)
 
     @contextmanager
@@ -138,7 +144,8 @@ class SandboxedDriver:
         start = arm.start(task.image.home, sandbox.ports.get(PORT, PORT), proxy=proxy, expand=self._secrets.expand)
         # The image has the files as they usually are. It cannot have a secret, or know that the port was taken.
         if unusual := start.files.items() - arm.start(task.image.home).files.items():
-            sandbox.write({path: text.encode() for path, text in unusual})
+            files = merged(dict(unusual), task.image.home, partial(_text_in, sandbox))
+            sandbox.write({path: text.encode() for path, text in files.items()})
         ended = sandbox.run(
             start.command,
             timeout=task.timeout,
@@ -176,14 +183,19 @@ class SandboxedDriver:
         if session and session.ending:
             return session.ending, session.reason
         ending, reason = run.outcome
-        if (session and session.requests) or ending not in (Ending.FINISHED, Ending.CRASHED):
+        answered = session.requests if session else run.told.message
+        if answered or ending not in (Ending.FINISHED, Ending.CRASHED):
             return run.outcome
         if is_quota_notice(last_words) and not _changed_anything(task):
             return Ending.BROKEN, f"the agent did nothing, and says that its quota is spent: {last_words}"
         # In another arm, a treatment may be why it crashed.
-        if session and not self._setting.agent.command and (task.arm == CONTROL or ending is Ending.FINISHED):
-            return Ending.BROKEN, f"the agent ended without asking its model anything: {reason or last_words}"
+        if not self._setting.agent.command and (task.arm == CONTROL or ending is Ending.FINISHED):
+            return Ending.BROKEN, f"the agent ended with no answer from its model: {reason or last_words}"
         return run.outcome
+
+
+def _text_in(sandbox: Sandbox, path: str) -> str:
+    return b"".join(sandbox.read([path], LARGEST_SETTINGS).values()).decode(errors="replace")
 
 
 def _completed(seen: Transcript, prompt: str, message: str) -> Transcript:

@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 from agent_eval.agents.coding.driver import Setting, Task
 from agent_eval.agents.coding.passages import Part, is_distinctive, parts_of, standing_in, texts_in
-from agent_eval.agents.coding.program import Program
+from agent_eval.agents.coding.program import Program, Traces
 from agent_eval.core.once import Once
 from agent_eval.core.pins import fingerprint
 from agent_eval.core.text import Capture
 from agent_eval.core.transcript import Transcript
-from agent_eval.sandbox.protocol import WORKSPACE
 
 WHOLE = 0.8
 """The share of a text's passages at which it has arrived. One or two may be in the agent's own prompt as well."""
 MOSTLY = 0.5
 """The share beyond which an arm has seen a text that it should lack."""
 
-_PROSE = f'find "$HOME" {WORKSPACE} -type f \\( -name "*.md" -o -name "*.toml" \\) -exec cat {{}} +'
+_PROSE = r'find "$HOME" . -type f \( -name "*.md" -o -name "*.toml" \) -exec cat {} +'
 
 
 class Uptake(NamedTuple):
@@ -47,7 +46,7 @@ class Lookout:
         """What the gateway is to look for, each under its own text."""
         own, foreign = self._watching(task)
         texts = [*(part.listing + part.body for part in own), *(passages for _, passages in foreign)]
-        texts += map(self._listings, self._setting.arms[task.arm].mcp)
+        texts.append(tuple(traces.listing for traces in self._servers(task)))
         return {passage: [passage] for passages in texts for passage in passages}
 
     def uptake(
@@ -56,10 +55,7 @@ class Lookout:
         """Without the `whole` trial, what has not been used yet might still have been."""
         own, foreign = self._watching(task)
         signs = [_signs(part, seen) for part in own]
-        for server in self._setting.arms[task.arm].mcp:
-            called = self._called(server, transcript)
-            offered = any(tool.startswith(self._prefix(server)) for tool in tools)
-            signs.append((offered or any(listing in seen for listing in self._listings(server)), called))
+        signs += [_server_signs(traces, seen, tools, transcript) for traces in self._servers(task)]
         arrivals = [arrived for arrived, _ in signs if arrived is not None]
         uses = [used for _, used in signs if used is not None]
         leaks = (arm for arm, passages in foreign if self._leaked(passages, seen, task, transcript))
@@ -105,14 +101,8 @@ class Lookout:
         ]
         return _Watched(own, [(name, text) for name, part in others for text in (part.listing, part.body) if text])
 
-    def _prefix(self, server: str) -> str:
-        return (self._program.mcp_prefix or "").format(server)
-
-    def _listings(self, server: str) -> tuple[str, ...]:
-        return tuple(listing.format(server) for listing in self._program.mcp_listings)
-
-    def _called(self, server: str, transcript: Transcript) -> bool:
-        return any(call.function_name.startswith(self._prefix(server)) for call in transcript.tool_calls())
+    def _servers(self, task: Task) -> list[Traces]:
+        return list(filter(None, map(self._program.traces, self._setting.arms[task.arm].mcp)))
 
     def _leaked(self, passages: Sequence[str], seen: Collection[str], task: Task, transcript: Transcript) -> bool:
         """Text that the agent neither fetched nor had in a file is part of its own prompts."""
@@ -140,6 +130,17 @@ def _signs(part: Part, seen: Collection[str]) -> tuple[bool | None, bool | None]
         return read or listed, read
     # A file that the agent did not care to open has arrived all the same.
     return read if part.kind == "instructions" else read or None, None
+
+
+def _server_signs(
+    traces: Traces, seen: Collection[str], tools: Collection[str], transcript: Transcript
+) -> tuple[bool, bool]:
+    offered = traces.listing in seen or any(tool.startswith(traces.prefixes) for tool in tools)
+    called = (
+        call.function_name.startswith(traces.prefixes) or (traces.call and traces.call in str(call.arguments))
+        for call in transcript.tool_calls()
+    )
+    return offered, offered and any(called)
 
 
 def _fetched(transcript: Transcript) -> Iterator[str]:

@@ -4,7 +4,17 @@ import json
 import shlex
 from collections.abc import Mapping
 
-from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, SETTINGS, Event, Launch, Platform, Program, Told
+from agent_eval.agents.coding.program import (
+    BIN,
+    PLACEHOLDER_KEY,
+    SETTINGS,
+    Event,
+    Launch,
+    Platform,
+    Program,
+    Told,
+    Traces,
+)
 
 _MCP = f"{SETTINGS}/mcp.json"
 _OWN = f"{SETTINGS}/settings.json"
@@ -27,8 +37,6 @@ class ClaudeCode(Program):
     token = "CLAUDE_CODE_OAUTH_TOKEN"
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
     skills_folder = ".claude/skills"
-    mcp_prefix = "mcp__{}__"
-    mcp_listings = (mcp_prefix,)
     subagent_file = ".claude/agents/{}.md"
     subagent_extras = True
 
@@ -52,6 +60,9 @@ class ClaudeCode(Program):
         # The two that the variable leaves on.
         own = {"skillOverrides": {"doctor": "off", "plugin-authoring": "off"}}
         return {_MCP: json.dumps({"mcpServers": servers}), _OWN: json.dumps(own)}
+
+    def traces(self, server: str) -> Traces:
+        return Traces((f"mcp__{server}__",), listing=f"mcp__{server}__")
 
     def read(self, event: Event, so_far: Told) -> Told:
         if event["type"] != "result":

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Mapping
 
 from agent_eval.agents.coding.documents import Subagent
-from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, Event, Launch, Platform, Program, Told
+from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, Event, Launch, Platform, Program, Told, Traces
 
 _SETTINGS = """model_provider = "eval"
 check_for_update_on_startup = false
 # By default, instructions are cut off at 32 KB.
 project_doc_max_bytes = 16777216
+# By default, the model is asked after a second, whether or not the servers have started.
+mcp_optional_startup_grace_ms = 30000
 analytics.enabled = false
 skills.bundled.enabled = false
 features.omit_skill_descriptions = false
@@ -33,7 +35,6 @@ class Codex(Program):
     wires = ("responses",)
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     instruction_files = ("AGENTS.override.md", "AGENTS.md")
-    mcp_prefix = "mcp__{}"
     subagent_file = ".codex/agents/{}.toml"
 
     def executable(self, platform: Platform) -> str:
@@ -52,6 +53,10 @@ class Codex(Program):
 
     def subagent(self, subagent: Subagent) -> str:
         return _toml(name=subagent.name, description=subagent.description, developer_instructions=subagent.body)
+
+    def traces(self, server: str) -> Traces:
+        name = f"mcp__{server.replace('-', '_')}"
+        return Traces((f"{name}.", f"{name}__"), listing=f"- {name}", call=f"tools.{name}__")
 
     def read(self, event: Event, so_far: Told) -> Told:
         if event["type"] == "turn.failed":

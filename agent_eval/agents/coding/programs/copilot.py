@@ -4,7 +4,17 @@ import json
 import shlex
 from collections.abc import Mapping
 
-from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, SETTINGS, Event, Launch, Platform, Program, Told
+from agent_eval.agents.coding.program import (
+    BIN,
+    PLACEHOLDER_KEY,
+    SETTINGS,
+    Event,
+    Launch,
+    Platform,
+    Program,
+    Told,
+    Traces,
+)
 from agent_eval.sandbox.protocol import TOOLS
 
 _MCP = f"{SETTINGS}/mcp.json"
@@ -19,7 +29,6 @@ class Copilot(Program):
     wires = ("chat", "responses", "messages")
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     own_service = ("COPILOT_GITHUB_TOKEN",)
-    mcp_prefix = "{}-"
     subagent_file = ".copilot/agents/{}.agent.md"
 
     def executable(self, platform: Platform) -> str:
@@ -49,6 +58,9 @@ class Copilot(Program):
         }
         own = {"disabledSkills": ["customize-cloud-agent", "github-pr-media"]}
         return {_MCP: json.dumps({"mcpServers": servers}), f"{launch.home}/.copilot/settings.json": json.dumps(own)}
+
+    def traces(self, server: str) -> Traces:
+        return Traces((f"{server}-",))
 
     def read(self, event: Event, so_far: Told) -> Told:
         if event.get("agentId"):

@@ -4,9 +4,17 @@ import json
 import shlex
 from collections.abc import Mapping
 
-from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, SETTINGS, Event, Launch, Platform, Program, Told
+from agent_eval.agents.coding.program import (
+    BIN,
+    PLACEHOLDER_KEY,
+    Event,
+    Launch,
+    Platform,
+    Program,
+    Told,
+    Traces,
+)
 
-_OWN = f"{SETTINGS}/settings.json"
 # Gemini 2 takes a number of tokens, and later models a level.
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
@@ -18,14 +26,12 @@ class Gemini(Program):
     environment = {
         "GEMINI_API_KEY": PLACEHOLDER_KEY,
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        "GEMINI_CLI_SYSTEM_SETTINGS_PATH": _OWN,
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
     model = "gemini-2.5-pro"
     wires = ("gemini",)
     efforts = tuple(_BUDGETS)
     instruction_files = ("GEMINI.md",)
-    mcp_prefix = "mcp_{}_"
     subagent_file = ".gemini/agents/{}.md"
 
     def executable(self, platform: Platform) -> str:
@@ -55,7 +61,10 @@ class Gemini(Program):
             thinking = {"thinkingBudget": _BUDGETS[effort]} if older else {"thinkingLevel": effort.upper()}
             config = {"generateContentConfig": {"thinkingConfig": thinking}}
             own["modelConfigs"] = {"customOverrides": [{"match": {"overrideScope": "core"}, "modelConfig": config}]}
-        return {_OWN: json.dumps(own)}
+        return {f"{launch.home}/.gemini/settings.json": json.dumps(own)}
+
+    def traces(self, server: str) -> Traces:
+        return Traces((f"mcp_{server}_",))
 
     def read(self, event: Event, so_far: Told) -> Told:
         if event["type"] == "result" and event["status"] == "error":

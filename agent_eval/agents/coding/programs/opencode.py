@@ -5,10 +5,21 @@ import shlex
 from collections.abc import Mapping
 
 from agent_eval.agents.coding.documents import Subagent
-from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, SETTINGS, Event, Launch, Platform, Program, Told
+from agent_eval.agents.coding.program import (
+    BIN,
+    PLACEHOLDER_KEY,
+    SETTINGS,
+    Event,
+    Launch,
+    Platform,
+    Program,
+    Told,
+    Traces,
+)
 
 _OWN = f"{SETTINGS}/opencode.json"
-_LIBRARIES = {"chat": "@ai-sdk/openai-compatible", "responses": "@ai-sdk/openai", "messages": "@ai-sdk/anthropic"}
+# Under the name of a provider that it knows, a model has its own limits and options.
+_PROVIDERS = {"chat": "openai-compatible", "responses": "openai", "messages": "anthropic"}
 
 
 class OpenCode(Program):
@@ -25,7 +36,6 @@ class OpenCode(Program):
     wires = ("chat", "responses", "messages")
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     instruction_files = ("AGENTS.md", "CLAUDE.md")
-    mcp_prefix = "{}_"
     subagent_file = ".config/opencode/agents/{}.md"
 
     def executable(self, platform: Platform) -> str:
@@ -34,13 +44,14 @@ class OpenCode(Program):
         return f"opencode-linux-{build}{'-musl' * (platform.libc == 'musl')}/bin/opencode"
 
     def command(self, launch: Launch) -> str:
+        model = shlex.quote(f"{_PROVIDERS[launch.wire]}/{launch.model}")
         # Without a title, it spends a request on making one up.
-        return f"{BIN}/opencode run --format json --auto --title task --model={shlex.quote(f'eval/{launch.model}')}"
+        return f"{BIN}/opencode run --format json --auto --title task --model={model}"
 
     def settings(self, launch: Launch) -> Mapping[str, str]:
         effort = {"effort" if launch.wire == "messages" else "reasoningEffort": launch.effort} if launch.effort else {}
         provider = {
-            "npm": _LIBRARIES[launch.wire],
+            "npm": f"@ai-sdk/{_PROVIDERS[launch.wire]}",
             "options": {"baseURL": f"{launch.gateway}/v1", "apiKey": PLACEHOLDER_KEY},
             "models": {launch.model: {"options": effort}},
         }
@@ -51,11 +62,19 @@ class OpenCode(Program):
             for name, (script, url) in launch.servers.items()
         }
         permission = {"skill": {"customize-opencode": "deny"}}
-        own = {"provider": {"eval": provider}, "mcp": servers, "permission": permission, "share": "disabled"}
+        own = {
+            "provider": {_PROVIDERS[launch.wire]: provider},
+            "mcp": servers,
+            "permission": permission,
+            "share": "disabled",
+        }
         return {_OWN: json.dumps(own)}
 
     def subagent(self, subagent: Subagent) -> str:
         return subagent.markdown(mode="subagent")
+
+    def traces(self, server: str) -> Traces:
+        return Traces((f"{server}_",))
 
     def read(self, event: Event, so_far: Told) -> Told:
         if event["type"] == "error":
