@@ -9,5 +9,5 @@ expected_outcomes:
   finder:
     title: "~contains:moby dick"
   writer:
-    answer: "~regex:(?i)renew|loan"
+    answer: '~regex:(?i)\byour?\b'   # It speaks to the member. This small model tends to repeat their message instead.
 timeout: 600
