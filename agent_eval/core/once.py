@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -24,3 +24,9 @@ class Once(Generic[K, V]):
             if key not in self._values:
                 self._values[key] = make()
             return self._values[key]
+
+    def made(self) -> dict[K, V]:
+        return dict(self._values)
+
+    def adopt(self, values: Mapping[K, V]) -> None:
+        self._values.update(values)

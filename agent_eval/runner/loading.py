@@ -78,6 +78,8 @@ def _suite(documents: list[Document], paths: Sequence[Path], selection: Selectio
 
 
 def _written(document: Document, selection: Selection) -> AnyExperiment:
+    if isinstance(document.data, dict) and "entry_points" in document.data:
+        raise document.error("this is a chain, not something to run", "Name one of its scenarios, or an experiment.")
     written = document.parse(ExperimentFile, document.data)
     paths = dict.fromkeys(
         itertools.chain(*(_scenario_paths(document, written, i) for i in range(len(written.scenarios))))

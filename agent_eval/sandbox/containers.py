@@ -1,10 +1,10 @@
 """The Docker backend. It mounts nothing from the host, so the daemon may be anywhere."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import docker
 from docker.errors import APIError
@@ -76,6 +76,18 @@ class DockerBackend(BaseBackend):
             key = cache_key([origin["Id"], base.layout.workspace], steps)
             made = self._cached(api, key, lambda key: self._make(api, origin, steps, key, base))
         return Image(made["Id"], made["Config"]["Labels"][_HOME_LABEL], made["Architecture"], base.layout)
+
+    def has(self, image: str) -> bool:
+        with self._engine.api() as api:
+            return images.find(api, image) is not None
+
+    def save(self, prepared: Sequence[str], target: IO[bytes]) -> None:
+        with self._engine.api() as api:
+            images.save(api, prepared, target)
+
+    def load(self, source: IO[bytes]) -> None:
+        with self._engine.api() as api:
+            images.load(api, source)
 
     def capacity(self, limits: Limits) -> int:
         return max(1, int(self._engine.info["MemTotal"]) // (limits.memory_mb << 20))

@@ -3,7 +3,7 @@
 import io
 import re
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -11,7 +11,7 @@ import docker
 from docker.errors import APIError, NotFound
 from docker.utils.build import PatternMatcher
 
-from agent_eval.core.errors import InputError
+from agent_eval.core.errors import InfrastructureError, InputError
 from agent_eval.core.text import Capture, printable
 from agent_eval.sandbox import settings
 from agent_eval.sandbox.engine import CACHE_LABEL, explain
@@ -52,6 +52,20 @@ def obtain(api: docker.APIClient, name: str, say: Callable[[str], None]) -> Deta
         f"the image {name} is not here and could not be pulled: {problem}",
         f"Check its name, and that `docker pull {name}` works. AGENT_EVAL_IMAGE names another default image.",
     )
+
+
+def save(api: docker.APIClient, ids: Sequence[str], target: IO[bytes]) -> None:
+    """In one archive, so that layers which the images share stand in it once. The client has no call for that."""
+    names = [next(iter(inspect(api, image)["RepoTags"] or ()), image) for image in ids]
+    with api.get(f"{api.base_url}/images/get", params={"names": names}, stream=True) as response:
+        response.raise_for_status()
+        target.writelines(response.iter_content(1 << 20))
+
+
+def load(api: docker.APIClient, source: IO[bytes]) -> None:
+    events = api.load_image(source)  # type: ignore[no-untyped-call]
+    if problems := [event["error"] for event in events if "error" in event]:
+        raise InfrastructureError(f"the daemon could not load images: {problems[-1]}", "Check that its disk has room.")
 
 
 def build(api: docker.APIClient, context: Path, dockerfile: str, key: str, network: str) -> Details:

@@ -6,10 +6,12 @@ import re
 import shlex
 import subprocess
 import sys
+import tarfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from agent_eval.core.errors import InfrastructureError, InputError
 from agent_eval.core.settings import cache_folder
@@ -73,6 +75,32 @@ class LocalBackend(BaseBackend):
             raise needs_docker()
         origin = base if isinstance(base, Image) else self._bare
         return self._make(cache_key(origin.id, steps), origin, steps) if steps else origin
+
+    def has(self, image: str) -> bool:
+        with self.claim(image):
+            return _state(image).exists()
+
+    def save(self, prepared: Sequence[str], target: IO[bytes]) -> None:
+        with tarfile.open(fileobj=target, mode="w") as archive:
+            for key in prepared:
+                archive.add(_state(key), key)
+
+    def load(self, source: IO[bytes]) -> None:
+        """A state links to this machine's Python, which must therefore be where it was on the other one."""
+
+        def owned(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
+            uid, gid = jail.owner()
+            return tarfile.tar_filter(member, folder).replace(uid=uid, gid=gid, uname="", gname="", mode=member.mode)
+
+        arrived = self.lease.folder / "arrived"
+        with tarfile.open(fileobj=source) as archive:
+            archive.extractall(arrived, numeric_owner=True, filter=owned)
+        for draft in arrived.iterdir():
+            if not (draft / jail.VENV.lstrip("/") / "bin/python").exists():
+                raise InfrastructureError("Python is elsewhere on this machine", "Use Docker, or alike machines.")
+            with self.claim(draft.name):
+                if not _state(draft.name).exists():
+                    draft.rename(_state(draft.name))
 
     def capacity(self, limits: Limits) -> int:
         return max(1, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // (limits.memory_mb << 20))

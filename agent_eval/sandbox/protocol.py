@@ -155,6 +155,14 @@ class Backend(Protocol):
     ) -> AbstractContextManager[Sandbox]:
         """A fresh sandbox. Each connection to one of `ports` on its loopback is handed to that port's function."""
 
+    def has(self, image: str) -> bool:
+        """Whether a prepared image with this id is here."""
+
+    def save(self, prepared: Sequence[str], target: IO[bytes]) -> None:
+        """Write prepared images, for a backend of the same name on another machine to `load`."""
+
+    def load(self, source: IO[bytes]) -> None: ...
+
     def capacity(self, limits: Limits) -> int:
         """How many sandboxes fit at once."""
 

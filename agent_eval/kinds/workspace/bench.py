@@ -3,10 +3,11 @@
 import posixpath
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 from agent_eval.agents.coding.agent import CodingAgent
 from agent_eval.agents.coding.driver import Setting, Task
@@ -15,7 +16,7 @@ from agent_eval.agents.coding.treatment import CodingTreatment
 from agent_eval.core.evidence import DIFF, GRADER_LOG, TRANSCRIPT, Evidence
 from agent_eval.core.model import digest
 from agent_eval.core.outcomes import Attempt, Grade, Usage
-from agent_eval.kinds.protocol import Context
+from agent_eval.kinds.protocol import Context, Prepared
 from agent_eval.kinds.workspace.diffs import patches
 from agent_eval.kinds.workspace.grading import Work, grading_sandbox, run_grader
 from agent_eval.kinds.workspace.probes import Probes
@@ -102,6 +103,25 @@ class WorkspaceBench:
         if self._opened:
             self.backend.close()
 
+    def prepared(self) -> Prepared:
+        for cell in self.experiment.cells():
+            self._expected(cell)
+        stages = self.stages.prepared.made()
+        pins = [pin for stage in stages.values() for pin, _ in stage.placed]
+        return Prepared((stages, self.probes.results.made()), pins)
+
+    def adopt(self, prepared: Prepared) -> list[str]:
+        stages, results = prepared.state
+        self.stages.prepared.adopt(stages)
+        self.probes.results.adopt(results)
+        return [image for image in {stage.image.id for stage in stages.values()} if not self.backend.has(image)]
+
+    def save_images(self, images: Sequence[str], target: IO[bytes]) -> None:
+        self.backend.save(images, target)
+
+    def load_images(self, source: IO[bytes]) -> None:
+        self.backend.load(source)
+
     def attempt(self, cell: WorkspaceCell, trial: int, evidence: Evidence) -> Attempt:
         scenario = cell.scenario
         with tempfile.SpooledTemporaryFile(8 << 20) as changes:
@@ -128,9 +148,7 @@ class WorkspaceBench:
 
     def grade(self, cell: WorkspaceCell, attempt: Attempt, evidence: Evidence) -> Grade:
         scenario, stage, transcript = cell.scenario, self._stage(cell), evidence.transcript()
-        results = Results()
-        control = self.stages.get(scenario, cell.agent.key).image
-        expected, timeout = self.probes.expected(scenario, control) if scenario.grader else ([], 0)
+        results, (expected, timeout) = Results(), self._expected(cell)
         with ExitStack() as stack:
             saved = evidence.folder / CHANGES
             changes = stack.enter_context(saved.open("rb")) if saved.stat().st_size else None
@@ -143,7 +161,7 @@ class WorkspaceBench:
                 results = run_grader(sandbox, scenario.grader, work, self.store, timeout)
                 evidence.write(GRADER_LOG, "\n".join(filter(None, (results.log, results.problem))))
         if scenario.grader and scenario.grader.network == "open" and not results.tests:
-            self.probes.require_working(scenario, control)
+            self.probes.require_working(scenario, self.stages.get(scenario, cell.agent.key).image)
         capabilities = results.capabilities(expected)
         if not (scenario.judge and scenario.criteria and transcript):
             return Grade(capabilities=tuple(capabilities), score=results.score)
@@ -156,6 +174,10 @@ class WorkspaceBench:
 
     def _stage(self, cell: WorkspaceCell) -> Stage:
         return self.stages.get(cell.scenario, cell.agent.key, cell.arm)
+
+    def _expected(self, cell: WorkspaceCell) -> tuple[list[str], float]:
+        control = self.stages.get(cell.scenario, cell.agent.key).image
+        return self.probes.expected(cell.scenario, control) if cell.scenario.grader else ([], 0)
 
     def placed_paths(self, stage: Stage) -> set[str]:
         return {f"{into}/{name}" for pin, into in stage.placed for name in self.store.names(pin)}

@@ -33,7 +33,7 @@ class Probes:
     def __init__(self, backend: Backend, store: Store) -> None:
         self._backend = backend
         self._store = store
-        self._known: Once[str, Results] = Once()
+        self.results: Once[str, Results] = Once()
 
     def fresh(self, scenario: WorkspaceScenario, image: Image, overlay: Pin | None) -> Results:
         assert scenario.grader
@@ -82,7 +82,7 @@ class Probes:
             results = Results.model_validate_json(data)
             return results.all_passed if overlay else bool(results.tests) and not results.all_passed
 
-        return self._known.get(key, lambda: Results.model_validate_json(remembered("probes", key, grade, is_right)))
+        return self.results.get(key, lambda: Results.model_validate_json(remembered("probes", key, grade, is_right)))
 
     def expected(self, scenario: WorkspaceScenario, image: Image) -> tuple[list[str], float]:
         """The tests that every trial must pass, and the seconds that grading one may take."""

@@ -35,12 +35,12 @@ class Stages:
         self._drivers = drivers
         self._arms = arms
         self._resources = resources
-        self._stages: Once[tuple[str, str | None, str], Stage] = Once()
+        self.prepared: Once[tuple[str, str | None, str], Stage] = Once()
 
     def get(self, scenario: WorkspaceScenario, agent: str | None, arm: str = CONTROL) -> Stage:
         if agent is None or arm == CONTROL:
-            return self._stages.get((scenario.name, agent, CONTROL), partial(self._control, scenario, agent))
-        return self._stages.get((scenario.name, agent, arm), partial(self._treated, scenario, agent, arm))
+            return self.prepared.get((scenario.name, agent, CONTROL), partial(self._control, scenario, agent))
+        return self.prepared.get((scenario.name, agent, arm), partial(self._treated, scenario, agent, arm))
 
     def base(self, scenario: WorkspaceScenario) -> Image:
         base = Base(scenario.image, layout=scenario.layout)
