@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_eval.core.text import counted
 from agent_eval.report.files import Report, write_reports
 from agent_eval.results.run import Run
+from agent_eval.spec.design import CONTROL
 from agent_eval.spec.document import shown
 
 
@@ -54,7 +55,10 @@ def _failed_suite(run: Run) -> str:
 
 
 def _failed_gate(report: Report, fail_on: str | None) -> str:
-    for row in report.analysis.rows if fail_on else ():
-        if row.verdict and (row.verdict == "hurts" if fail_on == "hurts" else row.verdict != "helps"):
+    rows = [row for row in report.analysis.rows if row.verdict] if fail_on else []
+    # Nobody hopes that the control beats another baseline, or that a placebo helps.
+    hoped = [row for row in rows if row.treatment != CONTROL and row.treatment.rpartition("-")[2] != "placebo"]
+    for row in hoped or rows:
+        if row.verdict == "hurts" if fail_on == "hurts" else row.verdict != "helps":
             return f"--fail-on {fail_on}: the verdict on {row.treatment} is '{row.verdict}'."
     return ""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from agent_eval.core.files import replace_file
+
 
 def cache_folder(*parts: str) -> Path:
     folder = Path(os.environ.get("AGENT_EVAL_CACHE") or platformdirs.user_cache_path("agent-eval")).absolute()
@@ -24,7 +26,5 @@ def remembered(group: str, key: str, make: Callable[[], bytes], worth_keeping: C
         return path.read_bytes()
     data = make()
     if worth_keeping(data):
-        partial = path.with_name(f"{key}.{os.urandom(8).hex()}")
-        partial.write_bytes(data)
-        partial.replace(path)
+        replace_file(path, data)
     return data

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from agent_eval.core.errors import InputError
-from agent_eval.health.store import replace_file
+from agent_eval.core.files import replace_file
 
 NOTE = "note.txt"
 LONGEST = 1 << 20

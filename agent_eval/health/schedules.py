@@ -13,9 +13,10 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, ValidationError
 
 from agent_eval.core.errors import InputError, choices
+from agent_eval.core.files import replace_file
 from agent_eval.core.model import Model
 from agent_eval.core.secrets import REFERENCE
-from agent_eval.health.store import STATE, replace_file
+from agent_eval.health.store import STATE
 from agent_eval.kinds.protocol import SandboxChoice
 from agent_eval.spec.design import Selection
 from agent_eval.spec.document import Document, Resources

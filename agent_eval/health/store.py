@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from agent_eval.core.errors import InfrastructureError, InputError
+from agent_eval.core.files import replace_file
 from agent_eval.health.jobs import Job, summarise
 from agent_eval.results.run import MANIFEST, RECORDS, Run
 
@@ -62,17 +63,6 @@ def since_baseline(results: Path, jobs: list[Job]) -> list[Job]:
     """The jobs from the last one that starts a baseline. Without one, the first job does."""
     marked = (i for i in reversed(range(len(jobs))) if os.path.exists(f"{results}/{jobs[i].folder}/{BASELINE_MARK}"))
     return jobs[next(marked, 0) :]
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """A reader sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

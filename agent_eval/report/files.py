@@ -1,10 +1,9 @@
 """The reports in a run's folder."""
 
-import secrets
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO
 
+from agent_eval.core.files import replacing
 from agent_eval.report.content import Report
 from agent_eval.report.exports import write_json, write_junit
 from agent_eval.report.markdown import render_markdown
@@ -29,16 +28,9 @@ WRITERS: dict[str, Writer] = {
 def write_reports(run: Run) -> Report:
     report = Report.of(run)
     for name, write in WRITERS.items():
-        _replace(run.folder / name, write, report)
-    return report
-
-
-def _replace(path: Path, write: Writer, report: Report) -> None:
-    """A reader sees the old file or the new one, also when two processes report at once."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        with (
+            replacing(run.folder / name) as draft,
+            draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
             write(report, file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    return report

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from agent_eval.core.errors import InputError, Place
+from agent_eval.core.files import replace_file
 from agent_eval.core.model import digest
 from agent_eval.results.records import Manifest, TrialKey, TrialRecord
 from agent_eval.results.run import MANIFEST, RECORDS
@@ -41,9 +42,7 @@ class RunWriter:
         self._synced = 0.0
 
     def save_manifest(self, manifest: Manifest) -> None:
-        partial = self.folder / f"{MANIFEST}.partial"
-        partial.write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
-        partial.replace(self.folder / MANIFEST)
+        replace_file(self.folder / MANIFEST, manifest.model_dump_json(indent=1).encode())
 
     def append(self, record: TrialRecord) -> None:
         line = record.model_dump_json(exclude_defaults=True).encode() + b"\n"

@@ -5,7 +5,6 @@ import io
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import yaml
 from filelock import FileLock
 
 from agent_eval.core.errors import InputError, Place
+from agent_eval.core.files import replacing
 from agent_eval.core.model import digest
 from agent_eval.core.settings import cache_folder
 from agent_eval.spec.document import shown
@@ -55,15 +55,12 @@ def require_unchanged(path: Path, expected: str | None) -> None:
 def save(path: Path, text: str, expected: str | None) -> None:
     """Write a file whole or not at all, if it still has the expected revision. None expects no file."""
     target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(cache_folder("locks") / digest(str(target)))
-    with lock, tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+    with lock, replacing(target) as partial:
         require_unchanged(path, expected)
-        partial = Path(scratch, "partial")
         partial.write_bytes(text.encode())
         if expected:
             shutil.copymode(target, partial)
-        partial.replace(target)
 
 
 def dumped(data: Any) -> str:

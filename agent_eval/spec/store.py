@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agent_eval.core.errors import InputError
+from agent_eval.core.files import replacing
 from agent_eval.core.pins import Pin
 from agent_eval.core.settings import cache_folder
 from agent_eval.spec.tree import CACHES, Item, items
@@ -101,11 +102,10 @@ class Store:
         name = _hash(content)
         target = cache_folder("content") / f"{name}.tar"
         if not target.exists():
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                _pack(content, f"{scratch}/partial")
+            with replacing(target) as draft:
+                _pack(content, draft)
                 if _hash(content) != name:
                     raise InputError("files changed while they were being copied", "Try again when they are at rest.")
-                os.replace(f"{scratch}/partial", target)
         return name
 
 
@@ -120,7 +120,7 @@ def _hash(content: list[Item]) -> str:
     return total.hexdigest()[:32]
 
 
-def _pack(content: list[Item], target: str) -> None:
+def _pack(content: list[Item], target: Path) -> None:
     with tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as archive:
         for item in content:
             member = tarfile.TarInfo(item.name)
@@ -136,9 +136,8 @@ def _pack(content: list[Item], target: str) -> None:
 def _link(source: Path, target: Path) -> None:
     if target.exists():
         return
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+    with replacing(target) as draft:
         try:
-            os.link(source, f"{scratch}/partial")
+            os.link(source, draft)
         except OSError:  # Another file system, or one without hard links.
-            shutil.copyfile(source, f"{scratch}/partial")
-        os.replace(f"{scratch}/partial", target)
+            shutil.copyfile(source, draft)

@@ -49,3 +49,11 @@ def test_list_and_doctor(project, cli, local_sandbox):
     assert [(s["name"], s["kind"]) for s in listing["scenarios"]] == [("sum", "workspace")]
     assert "Did you mean 'maths'?" in cli("list", "--tag", "math", code=2).stderr
     assert ["ok", "local"] in [line.split()[:2] for line in cli("doctor").stdout.splitlines()]
+
+
+def test_a_gate_against_another_baseline_ignores_the_control(project, cli, local_sandbox):
+    treatments = {"old": {"instructions": "guide.md"}, "new": {"instructions": "new.md"}}
+    for text, code in (("Still tangerine.", 0), ("Now quince.", 1)):
+        lay_out(project, files={"treatments/new.md": text}, treatments=treatments, baseline="old", trials=6)
+        cli("run", EXPERIMENT, "--out", code, "--sandbox", "local", "--fail-on", "hurts", code=code)
+        assert project.table("comparison", str(code))[0]["verdict"] == "hurts"
