@@ -194,3 +194,9 @@ def test_unchanged_content_is_not_read_again(found, monkeypatch):
 def test_a_sentence_starts_on_the_line_that_it_is_given(text):
     for sentence in File("a.md", "a.md", text).sentences():
         assert sentence.text.strip().partition("\n")[0].strip() in text.split("\n")[sentence.place.line - 1]
+
+
+def test_a_solution_scripts_copy_of_a_skill_is_no_leak(found):
+    grader = "{files: amount, command: run, solve: sh /solution/solve.sh}"
+    files = {"scenarios/amount.yaml": scenario().replace("grader: amount", f"grader: {grader}")}
+    assert found(files | {"graders/amount/solutions/reference/.skills/guide.md": GUIDE}) == []

@@ -134,9 +134,12 @@ class Answers:
     @cached_property
     def solutions(self) -> list[list[File]]:
         """What each solution adds."""
-        pins = self.scenario.grader.solutions.values() if self.scenario.grader else ()
-        added = (_without_old_lines(self.store, pin, self.scenario.fixture) for pin in pins)
-        return [[file for file in files if file.name not in (FINAL_MESSAGE, TRANSCRIPT)] for files in added]
+        if (grader := self.scenario.grader) is None:
+            return []
+        added = (_without_old_lines(self.store, pin, self.scenario.fixture) for pin in grader.solutions.values())
+        # Hidden files beside a solution's script are what it runs on, such as an imported task's copy of its skills.
+        aside = (FINAL_MESSAGE, TRANSCRIPT, *["."] * bool(grader.solve))
+        return [[file for file in files if not file.name.startswith(aside)] for files in added]
 
     @cached_property
     def edited(self) -> set[str]:
