@@ -125,7 +125,9 @@ def _at(parent: Any, key: str | int) -> Any:
 def _set(parent: Any, key: str | int, value: Any) -> None:
     """Change as little as possible, since a comment belongs to the value beside it."""
     old = _at(parent, key)
-    if isinstance(old, dict) and isinstance(value, dict):
+    if getattr(old, "anchor", None) and old.anchor.value and old != value:
+        parent[key] = _styled(value)  # The places that shared it keep the old value.
+    elif isinstance(old, dict) and isinstance(value, dict):
         for gone in old.keys() - value.keys():
             del old[gone]
         for inner, item in value.items():

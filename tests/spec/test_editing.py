@@ -63,3 +63,9 @@ def test_the_whole_document_can_be_set_and_comments_stay_with_their_items():
     assert yaml.safe_load(new) == {"steps": ["second"]}
     assert "- second  # Two." in new
     assert "- first   # One." in edited(TEXT, {("steps",): ["new", "first", "second"]}, "f")
+
+
+@pytest.mark.parametrize("key", ["a", "b"])
+def test_replacing_a_shared_value_leaves_the_other_places_alone(key):
+    text = edited("a: &shared {x: 1}\nb: *shared\nc: *shared\n", {(key,): {"x": 2}}, "f")
+    assert yaml.safe_load(text) == {name: {"x": 1 + (name == key)} for name in "abc"}
