@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field
 
+from agent_eval.core.errors import InputError
 from agent_eval.importers.bundle import UNSEEN_GRADER, Bundle, Task
 from agent_eval.importers.dockerfile import Dockerfile
 from agent_eval.importers.source import Table, below, files_of, folders_with, parsed, refusal, slug, text_of
@@ -80,6 +81,10 @@ class _Config(Table):
     )
 
 
+class _Compose(Table):
+    services: dict[str, Any] = {}
+
+
 def convert(source: Path, bundle: Bundle) -> None:
     plain = []
     for folder in folders_with(source, ["task.toml", "task.md"]):
@@ -148,8 +153,7 @@ class _Conversion:
     def _read_dockerfile(self) -> Dockerfile:
         folder, image = self._folder, self._config.environment.docker_image
         for compose in self._context.keys() & {"docker-compose.yaml", "docker-compose.yml"}:
-            data = read_yaml(text_of(folder, f"environment/{compose}").encode(), compose)[0]
-            if not isinstance(data, dict) or list(data.get("services") or ["main"]) != ["main"]:
+            if parsed(_Compose, folder, f"environment/{compose}", _yaml).services.keys() - {"main"}:
                 raise refusal(
                     folder, "a task of several containers cannot be imported", "Put its services in one image."
                 )
@@ -233,4 +237,11 @@ class _Conversion:
 
 def _front_matter(text: str) -> Any:
     front = _FRONT_MATTER.match(text)
-    return read_yaml(front[1].encode(), "task.md")[0] if front else {}
+    return _yaml(front[1] if front else "")
+
+
+def _yaml(text: str) -> Any:
+    try:
+        return read_yaml(text.encode(), "")[0] or {}
+    except InputError as error:
+        raise ValueError(error.cause) from None

@@ -47,6 +47,8 @@ def folders_with(root: Path, markers: Collection[str]) -> Iterator[Path]:
 
 
 def inside(folder: Path, name: str) -> Path:
+    if not name.isprintable():
+        raise refusal(folder, f"{name!r} is not a file's name")
     path = Path(os.path.abspath(folder / name))
     if not (path.is_relative_to(folder) and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))):
         raise refusal(folder, f"{name} leads out of this folder", "Put a copy of it inside.")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent_eval.api.importing import import_tasks
 from agent_eval.core.errors import InputError
+from agent_eval.importers.bundle import Bundle, Task
 from agent_eval.importers.typescript import Computed, Program
 from agent_eval.runner.loading import load
 from agent_eval.spec.design import Selection
@@ -183,8 +184,6 @@ def test_evals_json_in_each_dialect(project, evals, files, criteria):
 
 @given(st.text("aé \t\n#:-'\"`\\\x1b\u2028", min_size=1).filter(str.strip))
 def test_any_prompt_survives_being_written(prompt):
-    from agent_eval.importers.bundle import Bundle, Task
-
     bundle = Bundle("harbor", "")
     bundle.add(Task("a", {"prompt": prompt}, {}, [prompt]))
     written = yaml.load(bundle.files["scenarios/a.yaml"].encode(), yaml.CSafeLoader)

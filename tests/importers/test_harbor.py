@@ -97,7 +97,10 @@ def test_the_solution_script_is_the_reference_also_for_a_user_who_is_not_root(pr
 def test_settings_are_carried_over_or_listed(project, monkeypatch):
     monkeypatch.setenv("TOKEN", "the-hosts-own")
     project.write(task() | {"src/steps/task.toml": "[[steps]]\nname = 'one'", "src/torn/task.toml": "[agent"})
+    project.write({f"src/pair/{name}": "" for name in ("task.toml", "instruction.md")})
+    project.write({"src/pair/environment/docker-compose.yaml": "services: {main: {}, database: {}}"})
     result = import_tasks("harbor", Path("src"))
+    assert "several containers" in result.skipped["pair"]
     scenario = yaml.safe_load(Path("scenarios/tidy.yaml").read_text())
     assert (scenario["prompt"], scenario["workdir"], scenario["timeout"]) == ("Tidy the machine.\n", "/srv/app", 90)
     assert scenario["limits"] == {"memory_mb": 1024}
