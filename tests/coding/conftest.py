@@ -56,9 +56,6 @@ class Lab:
     def run(self, *options, code=0, sandbox="docker", out="out"):
         return self.cli("run", "experiments/e.yaml", "--out", out, "--sandbox", sandbox, *options, code=code)
 
-    def refusal(self):
-        return self.cli("plan", "experiments/e.yaml", code=2).stderr
-
     def trials(self, *columns, by="arm"):
         """The values of some columns, for the one trial of each arm or agent."""
         return {row[by]: tuple(row[column] for column in columns) for row in self.project.table()}

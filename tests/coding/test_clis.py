@@ -82,19 +82,22 @@ OTHER_SETTINGS = {
 
 
 @pytest.mark.parametrize("name", OTHER_SETTINGS)
-def test_a_slow_server_is_delivered_and_a_dead_one_is_not_whatever_the_prompt_model_and_effort(lab, name):
+def test_a_slow_server_is_delivered_and_a_dead_one_is_not_whatever_the_prompt_model_and_effort(lab, name, monkeypatch):
     settings, model, effort = OTHER_SETTINGS[name]
     prompt = "/help --version is what @readme.txt lacks. Collect the words."
-    slow = word_hunt.STDIO | {"command": "sleep 2; python3"}
+    monkeypatch.setenv("SECRET_WORD", "WORD-stdio-in-confidence")
+    slow = word_hunt.STDIO | {"command": "sleep 2; python3", "env": {"WORD": "${SECRET_WORD}"}}
     # The scripted model is no MCP server.
     dead = {"command": "false"} if name != "claude-code" else {"url": f"{lab.model.url}/models"}
     treatments = {"slow": {"mcp": {"near": slow}}, "dead": {"mcp": {"near": dead}}}
-    scenario = {"image": image_with_odd_user(), "prompt": prompt}
+    scenario = {"image": image_with_odd_user(), "prompt": prompt, "allowed_hosts": "127.0.0.1:9"}
     lab.write({"name": name, "effort": "low", **settings}, treatments, scenario=scenario).run()
 
     assert lab.uptake() == {"control": ("", ""), "slow": ("True", "True"), "dead": ("False", "False")}
     assert lab.verdicts()["dead"] == "not delivered"
     assert "WORD-stdio" in lab.evidence("slow", "diff.patch")[0]
+    assert "gateway refused" not in "".join(lab.evidence("*", "output.txt")), "it calls home, or installs something"
+    assert b"in-confidence" not in lab.stored()
     for request in lab.model.requests:
         assert prompt in request.text
         assert request.model.startswith(model)
@@ -109,7 +112,9 @@ def test_a_daemon_that_cannot_see_our_files(lab, everything, private_daemon, mon
 
 @pytest.mark.parametrize(("network", "offered"), [("none", False), ("open", True)])
 def test_codex_has_hosted_web_search_only_on_an_open_network(lab, network, offered):
-    lab.write({"name": "codex"}, scenario={"image": image_with_odd_user(), "network": network}).run()
+    # Whatever else it might try to reach stays on this machine.
+    agent = {"name": "codex", "env": {"HTTPS_PROXY": f"http://127.0.0.1:{lab.model.port}"}}
+    lab.write(agent, scenario={"image": image_with_odd_user(), "network": network}, trials=2).run("--jobs", 2)
     assert {"web_search" in request.tools for request in lab.model.requests} == {offered}
 
 

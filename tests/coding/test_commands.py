@@ -91,7 +91,9 @@ def test_only_allowed_hosts_can_be_reached(lab):
         lines = [f'no_proxy= NO_PROXY= python3 -c "{fetch}" {one.url}/chat/completions' for one in (allowed, other)]
         scenario = {"allowed_hosts": [f"127.0.0.1:{allowed.port}"]}
         lab.write({"name": "mine", "command": "\n".join(lines)}, scenario=scenario).run()
-    assert lab.evidence("control", "output.txt")[0].startswith("200\n")
+    output = lab.evidence("control", "output.txt")[0]
+    assert output.startswith("200\n")
+    assert f"The gateway refused: 127.0.0.1:{other.port}" in output
     assert (len(allowed.requests), len(other.requests)) == (1, 0)
 
 

@@ -1,5 +1,6 @@
 """What is settled before any sandbox starts."""
 
+import json
 import tomllib
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from agent_eval.agents.coding.documents import Subagent, split
 from agent_eval.agents.coding.exits import told_by
 from agent_eval.agents.coding.passages import passages, standing_in
+from agent_eval.agents.coding.placing import merged
 from agent_eval.agents.coding.program import Told
 from agent_eval.agents.coding.programs.claude_code import ClaudeCode
 from agent_eval.agents.coding.programs.codex import Codex
@@ -54,6 +56,13 @@ def test_what_an_agent_cannot_take_is_refused_at_planning(lab, agent, treatment,
     with pytest.raises(InputError, match=words) as refusal:
         plan_experiment(load_experiment("experiments/e.yaml"))
     assert refusal.value.place.file == "experiments/e.yaml"
+
+
+def test_settings_in_the_home_are_added_to_those_of_the_image():
+    earlier = '\ufeff{"theme": "dark", "skills": {"disabled": ["mine", "both"]}}'
+    ours = {"/home/a/.gemini/settings.json": '{"skills": {"disabled": ["both", "ours"]}}'}
+    (result,) = merged(ours, "/home/a", lambda path: earlier).values()
+    assert json.loads(result) == {"theme": "dark", "skills": {"disabled": ["mine", "both", "ours"]}}
 
 
 def test_a_placebo_for_a_subagent_is_a_subagent_of_the_same_name_and_length(lab):

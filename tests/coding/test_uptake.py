@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.engine import image_with_odd_user
 from tests.support.scripted_model import Call, Say, Shell, in_order
 
 pytestmark = pytest.mark.docker
@@ -49,9 +50,8 @@ def test_text_that_did_not_come_from_the_treatment_neither_voids_nor_counts_as_d
 def test_text_that_every_arm_has_proves_nothing(lab, where):
     scenario = {"prompt": SENTENCE} if where == "prompt" else {}
     files = {"fixtures/hunt/notes.md": SENTENCE if where == "fixture" else ""}
-    waive = dict.fromkeys(("treatment-in-prompt", "treatment-in-fixture"), "On purpose.")
     agent = {"env": {"READS": "notes.md"}}
-    lab.write_small(GUIDE, agent=agent, scenario=scenario, files=files, waive=waive).run()
+    lab.write_small(GUIDE, agent=agent, scenario=scenario, files=files).run()
 
     assert all(SENTENCE in request.text for request in lab.model.requests)
     assert lab.uptake()["guide"] == ("", "")
@@ -88,7 +88,11 @@ def test_a_skill_that_only_a_subagent_loads_is_used(lab):
         return in_order(Call("Skill", {"skill": "almanac"}), Say("looked"))(request)
 
     lab.model.script = script
-    lab.write({"name": "claude-code"}, {"skill": {"skills": "almanac"}, "idle": {"subagents": "scout.md"}}).run()
+    lab.write(
+        {"name": "claude-code"},
+        {"skill": {"skills": "almanac"}, "idle": {"subagents": "scout.md"}},
+        scenario={"image": image_with_odd_user()},
+    ).run()
     assert lab.uptake() == {"control": ("", ""), "skill": ("True", "True"), "idle": ("True", "False")}
 
 

@@ -193,11 +193,13 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         model = self.server.model
-        if not self.path.endswith("/models"):
+        # A list of models is asked for only to try a key, and is no step of a script.
+        if not (listing := self.path.endswith("/models")):
             model.log(request)
-        if model.key and request.key != model.key:
+        served = self.command == "POST" and request.wire
+        if (served or listing) and model.key and request.key != model.key:
             self._answer(request, Fail(401, f"Incorrect API key provided: {request.key}"))
-        elif self.command != "POST" or not request.wire:
+        elif not served:
             self._answer(request, Fail(404, "no such path"))
         elif re.search("count_tokens|countTokens|input_tokens", self.path):
             self._send(200, {"input_tokens": 1000, "totalTokens": 1000}, {})

@@ -14,6 +14,8 @@ SHORTEST = 16
 """Characters, white space aside. Anything shorter turns up by chance."""
 MOST = 12
 """Passages watched for one text, since each costs a search of every request."""
+MOST_CONSIDERED = 400
+"""Passages of one text that are looked for in the fixture, to find those that tell arms apart."""
 LISTED = 80
 """Characters of a description that every agent shows."""
 OPENING = 3
@@ -36,9 +38,9 @@ class Part(NamedTuple):
     def only(self, keep: Callable[[str], bool]) -> "Part":
         return Part(self.kind, tuple(filter(keep, self.listing)), tuple(filter(keep, self.body)))
 
-    def sampled(self) -> "Part":
+    def sampled(self, most: int = MOST) -> "Part":
         """An agent may read only the start of a skill, so that is what tells whether it was loaded."""
-        spread = self.body[:: len(self.body) // MOST + 1]
+        spread = self.body[:: len(self.body) // most + 1]
         return self._replace(body=self.body[:OPENING] if self.kind == "on demand" else spread)
 
 
@@ -46,13 +48,14 @@ def parts_of(treatment: CodingTreatment, store: Store) -> Iterator[Part]:
     for label, text in treatment.texts(store).items():
         fields, body = split(text)
         if label == INSTRUCTIONS:
-            yield Part("instructions", (), passages(body))
+            yield Part("instructions", (), passages(body)).sampled(MOST_CONSIDERED)
         else:
-            yield Part("on demand", passages(str(fields.get("description") or "")[:LISTED]), passages(body))
+            listing = passages(str(fields.get("description") or "")[:LISTED])
+            yield Part("on demand", listing, passages(body)[:MOST_CONSIDERED])
     if treatment.files:
         prose = [data for name, data in store.files(treatment.files) if data and name.endswith((".md", ".txt", ".rst"))]
         for data in prose[:MOST_FILES]:
-            yield Part("file", (), passages(data.decode("utf-8-sig", "replace")))
+            yield Part("file", (), passages(data.decode("utf-8-sig", "replace"))).sampled()
 
 
 def passages(text: str) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from agent_eval.sandbox.protocol import TOOLS
 
 BIN = f"{TOOLS}/bin"
 SETTINGS = f"{TOOLS}/settings"
+MCP_FILE = f"{SETTINGS}/mcp.json"
 PLACEHOLDER_KEY = "placeholder"
 
 Event = Mapping[str, Any]
@@ -29,6 +30,10 @@ class Server(NamedTuple):
 
     script: str | None = None
     url: str | None = None
+
+    def entry(self) -> dict[str, object]:
+        """As most agents' `mcpServers` have it."""
+        return {"type": "http", "url": self.url} if self.url else {"command": "sh", "args": [self.script]}
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,7 @@ MOST_LISTED = 40
 
 # Each line is a value, a tab, and what it is the value of. Outside the workspace, the home and the agent's
 # settings, a treatment only adds files, and names are enough to show them. A later line outranks an earlier one.
-_SURVEY = (
-    f"SETTINGS={SETTINGS}"
-    + r"""
+_SURVEY = r"""
 find "$PWD" "$HOME" -xdev -type f -perm -100 | sed 's/^/yes	executable /'
 find "$PWD" "$HOME" -xdev -type l | sed 's/^/yes	link /'
 find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path "$PWD" -o -path "$HOME" \) -prune -o ! -type d -print |
@@ -31,8 +29,7 @@ find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path "$PWD" -o -path
 find "$PWD" "$HOME" $SETTINGS -xdev -type f -exec cksum {} + | sed 's/^\([0-9]*\) [0-9]* /\1	file /'
 env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/yes	variable \1/p'
 echo "$(id -u):$(id -g)	user"; echo "$(uname -n)	host name"; echo "$(ulimit -a | cksum)	limits"
-"""
-)
+""".replace("$SETTINGS", SETTINGS)
 
 
 def review_parity(experiment: WorkspaceExperiment, bench: WorkspaceBench) -> Review:

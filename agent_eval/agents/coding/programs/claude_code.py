@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from agent_eval.agents.coding.program import (
     BIN,
+    MCP_FILE,
     PLACEHOLDER_KEY,
     SETTINGS,
     Event,
@@ -16,7 +17,6 @@ from agent_eval.agents.coding.program import (
     Traces,
 )
 
-_MCP = f"{SETTINGS}/mcp.json"
 _OWN = f"{SETTINGS}/settings.json"
 
 
@@ -46,20 +46,17 @@ class ClaudeCode(Program):
     def command(self, launch: Launch) -> str:
         flags = "-p --output-format stream-json --verbose --dangerously-skip-permissions"
         chosen = [f"--model={launch.model}", *([f"--effort={launch.effort}"] if launch.effort else [])]
-        return f"{BIN}/claude-code {flags} --settings {_OWN} --mcp-config {_MCP} {shlex.join(chosen)}"
+        return f"{BIN}/claude-code {flags} --settings {_OWN} --mcp-config {MCP_FILE} {shlex.join(chosen)}"
 
     def variables(self, launch: Launch) -> Mapping[str, str]:
         key = {} if launch.subscription else {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY}
         return {"ANTHROPIC_BASE_URL": f"{launch.gateway}"} | key
 
     def settings(self, launch: Launch) -> Mapping[str, str]:
-        servers = {
-            name: {"type": "http", "url": url} if url else {"command": "sh", "args": [script]}
-            for name, (script, url) in launch.servers.items()
-        }
+        servers = {name: server.entry() for name, server in launch.servers.items()}
         # The two that the variable leaves on.
         own = {"skillOverrides": {"doctor": "off", "plugin-authoring": "off"}}
-        return {_MCP: json.dumps({"mcpServers": servers}), _OWN: json.dumps(own)}
+        return {MCP_FILE: json.dumps({"mcpServers": servers}), _OWN: json.dumps(own)}
 
     def traces(self, server: str) -> Traces:
         return Traces((f"mcp__{server}__",), listing=f"mcp__{server}__")

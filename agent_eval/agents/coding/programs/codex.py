@@ -15,6 +15,9 @@ project_doc_max_bytes = 16777216
 mcp_optional_startup_grace_ms = 30000
 analytics.enabled = false
 skills.bundled.enabled = false
+# On each start, it would fetch its maker's catalogue of these.
+features.plugins = false
+features.apps = false
 features.omit_skill_descriptions = false
 features.unbounded_connection_retries = false
 model_providers.eval = {{name = "eval", base_url = "{}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses"}}

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from agent_eval.agents.coding.program import (
     BIN,
+    MCP_FILE,
     PLACEHOLDER_KEY,
-    SETTINGS,
     Event,
     Launch,
     Platform,
@@ -16,8 +16,6 @@ from agent_eval.agents.coding.program import (
     Traces,
 )
 from agent_eval.sandbox.protocol import TOOLS
-
-_MCP = f"{SETTINGS}/mcp.json"
 
 
 class Copilot(Program):
@@ -37,7 +35,7 @@ class Copilot(Program):
     def command(self, launch: Launch) -> str:
         flags = "--output-format json --allow-all --trust-folder --no-ask-user --disable-builtin-mcps"
         chosen = [f"--model={launch.model}", *([f"--reasoning-effort={launch.effort}"] if launch.effort else [])]
-        return f"{BIN}/copilot {flags} --additional-mcp-config @{_MCP} {shlex.join(chosen)}"
+        return f"{BIN}/copilot {flags} --additional-mcp-config @{MCP_FILE} {shlex.join(chosen)}"
 
     def variables(self, launch: Launch) -> Mapping[str, str]:
         if not launch.gateway:
@@ -52,12 +50,9 @@ class Copilot(Program):
         }
 
     def settings(self, launch: Launch) -> Mapping[str, str]:
-        servers = {
-            name: {"tools": ["*"]} | ({"type": "http", "url": url} if url else {"command": "sh", "args": [script]})
-            for name, (script, url) in launch.servers.items()
-        }
+        servers = {name: server.entry() | {"tools": ["*"]} for name, server in launch.servers.items()}
         own = {"disabledSkills": ["customize-cloud-agent", "github-pr-media"]}
-        return {_MCP: json.dumps({"mcpServers": servers}), f"{launch.home}/.copilot/settings.json": json.dumps(own)}
+        return {MCP_FILE: json.dumps({"mcpServers": servers}), f"{launch.home}/.copilot/settings.json": json.dumps(own)}
 
     def traces(self, server: str) -> Traces:
         return Traces((f"{server}-",))

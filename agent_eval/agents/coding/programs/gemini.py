@@ -51,10 +51,7 @@ class Gemini(Program):
             "skills": {"disabled": ["skill-creator", "antigravity-support"]},
             # Or a prompt's @word is replaced by the path of any file with that word in its name.
             "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},
-            "mcpServers": {
-                name: {"httpUrl": url} if url else {"command": "sh", "args": [script]}
-                for name, (script, url) in launch.servers.items()
-            },
+            "mcpServers": {name: server.entry() for name, server in launch.servers.items()},
         }
         if effort := launch.effort:
             older = launch.model.startswith("gemini-2")

@@ -68,7 +68,10 @@ class OpenCode(Program):
             "permission": permission,
             "share": "disabled",
         }
-        return {_OWN: json.dumps(own)}
+        # Without these two, each start tries to download the library for writing plugins.
+        lock = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
+        folder = f"{launch.home}/.config/opencode"
+        return {_OWN: json.dumps(own), f"{folder}/package-lock.json": lock, f"{folder}/node_modules/.keep": ""}
 
     def subagent(self, subagent: Subagent) -> str:
         return subagent.markdown(mode="subagent")
