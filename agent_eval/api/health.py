@@ -14,7 +14,7 @@ from agent_eval.core.errors import InputError, choices
 from agent_eval.core.secrets import Secrets
 from agent_eval.health import notes, wording
 from agent_eval.health.assessment import Health, assess
-from agent_eval.health.bands import DOWN, reaches
+from agent_eval.health.bands import DOWN, figure, reaches
 from agent_eval.health.jobs import NAME_LABEL, SET_LABEL, Job, set_of
 from agent_eval.health.store import alone, start_baseline, stored_jobs
 from agent_eval.health.triage import listed
@@ -35,7 +35,7 @@ class Watch:
     max_time: float | None = None
     rebaseline: bool = False
     fail_on: Collection[str] = ()
-    """`slightly-down`, `declined` or `regressed`, each with the worse bands; or `drift`."""
+    """`slightly-down`, `declined` or `regressed`, each with the worse bands and until the set recovers; or `drift`."""
     webhook: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -177,13 +177,18 @@ def _conclude(results: Path, name: str, watch: Watch, webhook: Webhook | None) -
         notes.save_draft(folder, wording.note(health))
     if webhook and (failure := webhook.post(about_job(health))):
         problems.append(f"warning: {failure}. To post again, repeat the command with --job {health.job.id}")
-    failed = [f"--fail-on {gate}: {health.line}" for gate in watch.fail_on if _fails(health, gate)]
+    failed = [f"--fail-on {gate}: {reason}" for gate in watch.fail_on if (reason := _failure(health, gate))]
     code = 3 if watch.fail_on and not complete else int(bool(failed))
     note = folder / notes.NOTE
     return Checkup(health, folder, note if note.exists() else None, code, (*failed, *problems))
 
 
-def _fails(health: Health, gate: str) -> bool:
+def _failure(health: Health, gate: str) -> str:
+    """A fall fails its gate until it is mended or accepted, or running the job again would turn any build green."""
     if gate == "drift":
-        return health.noise is not None and health.noise.reading == "drift"
-    return health.change is not None and reaches(health.change, GATES[gate])
+        return wording.noise_line(health.noise) if health.noise and health.noise.reading == "drift" else ""
+    if health.change is not None and reaches(health.change, GATES[gate]):
+        return health.line
+    if health.unrecovered is not None and reaches(health.unrecovered, GATES[gate]):
+        return f"the set is {figure(-health.unrecovered)} points below its healthy level. --rebaseline accepts that."
+    return ""

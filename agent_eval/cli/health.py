@@ -46,7 +46,7 @@ _job = options.together(
     "--fail-on",
     multiple=True,
     type=click.Choice(["slightly-down", "declined", "regressed", "drift"], case_sensitive=False),
-    help="Exit 1 on this band or a worse one, or on drift from the baseline.",
+    help="Exit 1 on this band or a worse one until the set recovers, or on drift from the baseline.",
 )
 @json_option
 def health(paths: tuple[Path, ...], no_run: bool, job: str | None, as_json: bool, **values: Any) -> None:

@@ -31,6 +31,8 @@ class Health:
     noise: Noise | None
     healthy: bool
     """Completed, and not declined from the job before or from the last healthy ones."""
+    unrecovered: float | None
+    """For a completed job that is not healthy, its change from the level that the set fell from."""
     reference: Job | None
     """What triage compares with: the last healthy job before this one."""
     advice: tuple[str, ...]
@@ -64,6 +66,7 @@ def assess(results: Path, jobs: list[Job]) -> Health:
         change=change,
         noise=noise(watched) if complete else None,
         healthy=healthy,
+        unrecovered=low.change if complete else None,
         reference=reference,
         advice=tuple(_advice(change, low, triage)) if complete else (),
         causes=(*(_swings(results, watched) if complete else ()), *triage.causes()),

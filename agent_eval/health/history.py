@@ -31,6 +31,8 @@ class Slump:
     """Those since then."""
     regressed: int
     """How many in a row, up to the last, were ten points or more down."""
+    change: float | None
+    """The last job against the level that it fell from. None if it is healthy."""
 
     @property
     def settled(self) -> bool:
@@ -71,7 +73,7 @@ def slump(jobs: list[Job]) -> Slump:
     The drift line alone would call the second day of a regression unchanged. The level is a median, so that one
     lucky job does not condemn all that follow.
     """
-    healthy, regressed = jobs[:1], 0
+    healthy, regressed, change = jobs[:1], 0, 0.0
     low: list[Job] = []
     for before, job in pairwise(jobs):
         change = score_of(job) - max(score_of(before), median(map(score_of, healthy[-BASELINE_RUNS:])))
@@ -81,7 +83,7 @@ def slump(jobs: list[Job]) -> Slump:
         else:
             healthy.append(job)
             low = []
-    return Slump(healthy[-1] if healthy else None, tuple(low), regressed)
+    return Slump(healthy[-1] if healthy else None, tuple(low), regressed, change if low else None)
 
 
 def swinging(jobs: list[Job]) -> list[Job]:

@@ -57,6 +57,23 @@ def test_a_gate_fails_on_its_band_and_worse(tmp_path, score, gate, code):
     assert review_health(watch=Watch(fail_on=[gate]), results=tmp_path).exit_code == code
 
 
+@pytest.mark.parametrize(
+    ("scores", "gate", "code"),
+    [
+        ([100, 50, 50], "regressed", 1),
+        ([100, 50, 70], "regressed", 1),
+        ([100, 94, 88], "regressed", 1),
+        ([100, 50, 95], "regressed", 0),
+        ([100, 50, 95], "declined", 1),
+        ([100, 50, 99], "slightly-down", 0),
+    ],
+)
+def test_a_gate_fails_until_the_set_recovers_or_is_rebaselined(tmp_path, scores, gate, code):
+    history(tmp_path, scores)
+    assert review_health(watch=Watch(fail_on=[gate]), results=tmp_path).exit_code == code
+    assert review_health(watch=Watch(fail_on=[gate], rebaseline=True), results=tmp_path).exit_code == 0
+
+
 def test_lost_trials_are_neither_a_regression_nor_health(tmp_path):
     whole = {"a": [100, 100], "b": [60, 60]}
     some = history(tmp_path, [whole, {"a": [100, None], "b": [60, 60]}])
