@@ -88,7 +88,8 @@ def test_only_allowed_hosts_can_be_reached(lab):
     with ScriptedModel() as allowed, ScriptedModel() as other:
         fetch = 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1], b\'{\\"model\\": \\"m\\"}\').status)'
         # Loopback addresses are the sandbox's own, unless the agent sends them to the proxy too.
-        lines = [f'no_proxy= NO_PROXY= python3 -c "{fetch}" {one.url}/chat/completions' for one in (allowed, other)]
+        urls = (allowed.url, other.url, other.url.replace("http", "https"))
+        lines = [f'no_proxy= NO_PROXY= python3 -c "{fetch}" {url}/chat/completions' for url in urls]
         scenario = {"allowed_hosts": [f"127.0.0.1:{allowed.port}"]}
         lab.write({"name": "mine", "command": "\n".join(lines)}, scenario=scenario).run()
     output = lab.evidence("control", "output.txt")[0]
