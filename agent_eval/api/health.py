@@ -127,13 +127,14 @@ def save_note(name: str, text: str, results: Path | None = None) -> None:
     notes.save(results / _history(results, name)[-1].folder, text)
 
 
-def _history(results: Path, name: str) -> list[Job]:
-    """The jobs of one set, up to the one that is named."""
-    jobs, word = stored_jobs(results), Path(name).name
+def _history(results: Path, name: str, problems: list[str] | None = None) -> list[Job]:
+    """The jobs of one set, up to the one that is named. Runs that cannot be read are added to `problems`."""
+    problems = [] if problems is None else problems
+    jobs, word = stored_jobs(results, problems.append), Path(name).name
     job = next((job for job in reversed(jobs) if word in (job.id, job.folder, job.set, "latest")), None)
     if job is None:
         remedy = "Run `agent-eval health PATH` first. Other scenarios, filters or agents make another set."
-        raise InputError(f"there is no health job or set '{name}' in {results}", remedy)
+        raise InputError(f"there is no health job or set '{name}' in {results}", "\n".join([remedy, *problems]))
     return [other for other in jobs[: jobs.index(job) + 1] if other.set == job.set]
 
 
@@ -166,8 +167,9 @@ def _time_cap(seconds: float | None, stop: threading.Event) -> Iterator[threadin
 
 
 def _conclude(results: Path, name: str, watch: Watch, webhook: Webhook | None) -> Checkup:
-    jobs = _history(results, name)
-    folder, complete, problems = results / jobs[-1].folder, jobs[-1].state == "completed", []
+    problems: list[str] = []
+    jobs = _history(results, name, problems)
+    folder, complete = results / jobs[-1].folder, jobs[-1].state == "completed"
     if watch.rebaseline and complete:
         start_baseline(results, jobs[-1])
     elif watch.rebaseline:

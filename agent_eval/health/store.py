@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from agent_eval.core.errors import InfrastructureError, InputError
 from agent_eval.core.files import replace_file
+from agent_eval.core.text import clip
 from agent_eval.health.jobs import Job, summarise
 from agent_eval.results.run import MANIFEST, RECORDS, Run
 
@@ -24,8 +25,8 @@ class Busy(InfrastructureError):
     """Another job holds the lock."""
 
 
-def stored_jobs(results: Path) -> list[Job]:
-    """Every health job, oldest first.
+def stored_jobs(results: Path, warn: Callable[[str], None] = lambda _: None) -> list[Job]:
+    """Every health job, oldest first. `warn` hears of each run that cannot be read, since it may be one.
 
     The runs are the truth, and the index only spares reading those that have not changed. So it may be lost or
     damaged, and of two writers either may win.
@@ -37,11 +38,15 @@ def stored_jobs(results: Path) -> list[Job]:
         known = {}
     index: Index = {}
     for name in os.listdir(results) if results.is_dir() else ():
-        with contextlib.suppress(OSError, InputError):  # Whatever has no readable manifest is not a run.
+        try:
             now = stamp(os.path.join(results, name))
             earlier, job = known.get(name, (None, None))
             fresh = earlier == now and not (job and job.state == "running")
             index[name] = now, job if fresh else summarise(Run(results / name))
+        except (OSError, InputError) as error:
+            if os.path.exists(results / name / MANIFEST):
+                fault = f"{MANIFEST}: {error.cause}" if isinstance(error, InputError) else str(error)
+                warn(f"warning: the run {name} is left out of every set's history. {clip(fault, 200)}")
     if index != known:
         with contextlib.suppress(OSError):  # A read-only copy of the results can still be read.
             replace_file(path, adapter.dump_json(index))

@@ -162,6 +162,17 @@ def test_a_damaged_job_is_unknown_and_leaves_the_others_readable(tmp_path):
     assert history(tmp_path, [100], 2).band == "unchanged"
 
 
+@pytest.mark.parametrize("text", ["{", "[]", '{"format": 999}'])
+def test_a_run_that_cannot_be_read_is_named(tmp_path, text):
+    history(tmp_path, [100, 50])
+    (tmp_path / "recordings").mkdir()
+    (tmp_path / "job-1/run.json").write_text(text)
+    (warning,) = review_health(results=tmp_path).problems
+    assert "the run job-1 is left out" in warning
+    with pytest.raises(InputError, match="the run job-1 is left out"):
+        read_health("job-1", tmp_path)
+
+
 def test_a_note_is_drafted_once_and_read_as_people_save_it(tmp_path):
     history(tmp_path, [100, 50])
     note = review_health(results=tmp_path).note
