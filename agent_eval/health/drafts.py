@@ -95,12 +95,13 @@ def _draft(recording: Recording, chain: Chain) -> dict[str, Any]:
     last = {name: calls[-1] for name, calls in replies.items() if calls}
     stubs, expected = _unmet_people(chain, trace), {}
     for name, call in last.items():
-        role, reply = chain.agents.get(name, Member()).role, visible(call.output)
-        if role == "human":
+        member, reply = chain.agents.get(name, Member()), visible(call.output)
+        if member.role == "human":
             stubs[name] = call.output if len(replies[name]) == 1 else [each.output for each in replies[name]]
         elif isinstance(reply, dict):
-            loosen = escaped if role == "programmatic" else loosened
-            expected[name] = {key: loosen(value) for key, value in reply.items() if _storable(value)}
+            loosen = escaped if member.role == "programmatic" else loosened
+            promised = (key for key in reply if key in (member.yields or reply))
+            expected[name] = {key: loosen(reply[key]) for key in promised if _storable(reply[key])}
     return {
         "name": f"{re.sub(r'[^A-Za-z0-9]+', '-', trace.entry_point)}-{recording.at:%Y%m%d-%H%M%S}".strip("-"),
         "description": f"Drafted from a live run of {recording.at:%Y-%m-%d %H:%M} UTC.",

@@ -34,6 +34,12 @@ def test_a_draft_loosens_a_model_keeps_code_exact_and_passes(project):
         Drafts().save(draft, "order")
 
 
+def test_a_draft_expects_only_what_an_agent_yields(project):
+    shop(project, chain(splitter=ECHO | {"yields": {"count": "number"}}))
+    run_chain("order", {"count": 2, "request_id": "5f3a"})
+    assert Drafts().newest().scenario["expected_outcomes"]["splitter"] == {"count": 2}
+
+
 def test_replies_of_people_become_stubs(project):
     shop(project, WITH_PERSON)
     run_chain("order", ORDER, person=lambda name, given: {"_by": name})
