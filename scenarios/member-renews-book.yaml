@@ -1,3 +1,6 @@
+description: >-
+  This is meant to fail on writer.answer, as the small model repeats the member's message instead of answering it.
+  Name a larger model in chains/helpdesk.yaml to mend that.
 chain: helpdesk
 tags: [chain, local-model]
 entry_point: member_writes
@@ -9,5 +12,5 @@ expected_outcomes:
   finder:
     title: "~contains:moby dick"
   writer:
-    answer: '~regex:(?i)\byour?\b'   # It speaks to the member. This small model tends to repeat their message instead.
+    answer: '~regex:(?i)\byour?\b'   # It speaks to the member.
 timeout: 600
