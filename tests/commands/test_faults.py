@@ -182,3 +182,15 @@ def test_three_merged_shards_give_the_comparison_of_one_run(project, cli, local_
     whole, merged = ([row | {"run": ""} for row in project.table("comparison", run)] for run in ("out", "merged"))
     assert merged == whole
     assert all(evidence(project, row, "grader.log", "merged") for row in project.table(run="merged"))
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_setup(project, local_sandbox):
+    lay_out(project, SOLVE, {"setup": "sleep 600"})
+    command = [*COMMAND, "run", EXPERIMENT, "--sandbox", "local"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any(line.startswith("Preparing") for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 130
+        finally:
+            process.kill()

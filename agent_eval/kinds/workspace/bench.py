@@ -4,7 +4,7 @@ import posixpath
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -30,6 +30,7 @@ from agent_eval.spec.design import CONTROL
 from agent_eval.spec.experiment import Cell, Experiment
 
 CHANGES = "changes.tar"
+_SILENT_SECONDS = 3
 
 WorkspaceExperiment = Experiment[WorkspaceScenario, CodingAgent, CodingTreatment]
 WorkspaceCell = Cell[WorkspaceScenario, CodingAgent, CodingTreatment]
@@ -84,17 +85,24 @@ class WorkspaceBench:
                 self.context.providers.ready(scenario.judge)
         for driver in self.drivers.values():
             facts |= driver.ready()
-        with ThreadPoolExecutor(self.preparing) as pool:
+        with self.preparing() as pool:
             cells = list(self.experiment.cells())
-            images = [stage.image.id for stage in pool.map(self._stage, cells)]
+            stages = [pool.submit(self._stage, cell) for cell in cells]
+            if wait(stages, _SILENT_SECONDS).not_done:
+                self.context.say("Preparing images and running `setup`. Later runs will reuse them.")
+            images = [stage.result().image.id for stage in stages]
         for cell, image in zip(cells, images, strict=True):
             facts[f"image of {cell.scenario.name}, {cell.agent.key}, {cell.arm}"] = image
         return facts
 
-    @property
-    def preparing(self) -> int:
-        """How many images to prepare, or known states to grade, at once."""
-        return min(self.jobs(), 4)
+    @contextmanager
+    def preparing(self) -> Iterator[Executor]:
+        """Threads to prepare images or grade known states. Ctrl-C does not wait for them: `cancel` ends their work."""
+        pool = ThreadPoolExecutor(min(self.jobs(), 4))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def jobs(self) -> int:
         return min(self.backend.capacity(scenario.limits.as_limits()) for scenario in self.experiment.scenarios)

@@ -1,7 +1,7 @@
 """The grader's self-check: it must fail what is wrong, pass what is right, and say the same each time."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,8 +35,7 @@ class State:
 def review_graders(experiment: WorkspaceExperiment, bench: WorkspaceBench, thorough: bool) -> Review:
     review = Review()
     agents: list[str | None] = [*bench.drivers] or [None]
-    pool = ThreadPoolExecutor(bench.preparing)
-    try:
+    with bench.preparing() as pool:
         checks = [
             SelfCheck(scenario, scenario.grader, agent, bench, pool, thorough)
             for scenario in experiment.scenarios
@@ -45,8 +44,6 @@ def review_graders(experiment: WorkspaceExperiment, bench: WorkspaceBench, thoro
         ]
         for check in checks:
             review.add(Review(list(check.findings()), [check.matrix()]))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
     _require_gates(experiment, checks)
     return review
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from agent_eval.agents.coding.program import SETTINGS
 from agent_eval.core.errors import InfrastructureError
@@ -38,7 +37,7 @@ def review_parity(experiment: WorkspaceExperiment, bench: WorkspaceBench) -> Rev
     if not cells:
         return review
     surveyor = _Surveyor(bench)
-    with ThreadPoolExecutor(bench.preparing) as pool:
+    with bench.preparing() as pool:
         compared = list(zip(cells, pool.map(surveyor.differences, cells), strict=True))
     for arm, treatment in experiment.arms.items():
         own = [(cell, differences) for cell, differences in compared if cell.arm == arm]
