@@ -200,3 +200,21 @@ def test_a_solution_scripts_copy_of_a_skill_is_no_leak(found):
     grader = "{files: amount, command: run, solve: sh /solution/solve.sh}"
     files = {"scenarios/amount.yaml": scenario().replace("grader: amount", f"grader: {grader}")}
     assert found(files | {"graders/amount/solutions/reference/.skills/guide.md": GUIDE}) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"scenarios/amount.yaml": scenario().replace("fixture: ledger", "fixture: ../")},
+        {"SKILL.md": GUIDE, "experiments/e.yaml": EXPERIMENT + "  skill: {skills: ../}\n"},
+    ],
+    ids=["fixture", "skill"],
+)
+def test_content_that_takes_in_the_project_exposes_the_grader(found, files):
+    assert "grader-exposed ./graders/amount" in found(files)
+
+
+def test_a_solved_copy_of_the_file_to_edit_is_no_input(found):
+    assert [each.split(":")[0] for each in found({"fixtures/ledger/old/ledger.py": OLD + NEW})] == [
+        "fixture-holds-solution fixtures/ledger/old/ledger.py"
+    ]

@@ -1,5 +1,6 @@
 """Whether a fixture or a treatment gives away what the agent should work out."""
 
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from itertools import compress, count
 
 from agent_eval.core.errors import Place
 from agent_eval.core.findings import Finding
-from agent_eval.core.pins import Pin
+from agent_eval.core.pins import Pin, fingerprint
 from agent_eval.spec.store import Store
 from agent_eval.validity.workspace.material import Answers, Guidance, text_files
 from agent_eval.validity.workspace.wording import File, Words, code_names, quoted, runs, terms, words
@@ -82,6 +83,8 @@ class Clues:
 
 def fixture_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Finding]:
     fixture, copies, clues = answers.scenario.fixture, Copies(answers), Clues(answers, guidances)
+    edited = {posixpath.basename(name) for name in answers.edited}
+    yield from _exposed_grader(answers, fixture, "the fixture")
     yield from _stale_output(fixture, answers.store)
     for file in text_files(answers.store, fixture):
         said = words(file.text)
@@ -95,7 +98,8 @@ def fixture_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Fi
                     arm=guidance.arm,
                 )
         # A file that the prompt hands over is the task's input, of which a solution may well keep much.
-        handed_over = file.name not in answers.edited and file.name.rpartition("/")[2] in answers.scenario.prompt
+        name = posixpath.basename(file.name)
+        handed_over = name not in edited and name in answers.scenario.prompt
         if not handed_over and (copy := copies.find(said)):
             message, remedy = f"the fixture holds much of {copy[1]}", "Remove it: an agent can copy it."
             place = file.place_of_word(copy[0])
@@ -104,6 +108,22 @@ def fixture_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Fi
         if noted and not _DEPENDENCIES.search(file.name) and (clue := clues.find(file)):
             message, remedy = f"a note hints at the task: {quoted(clue[1])}", "Remove it: only the prompt may ask."
             yield Finding(rule="fixture-clue", message=message, remedy=remedy, place=file.place(clue[0]))
+
+
+def _exposed_grader(answers: Answers, content: Pin, subject: str) -> Iterator[Finding]:
+    """For content that takes in the whole project, as a repository's top folder does."""
+    if (grader := answers.scenario.grader) is None:
+        return
+    name = grader.files.name if grader.files else answers.scenario.name
+    folder = re.compile(rf"(?:^|/)graders/{re.escape(name)}(?=/)")
+    if match := next(filter(None, map(folder.search, answers.store.names(content))), None):
+        yield Finding(
+            rule="grader-exposed",
+            message=f"{subject} holds the grader's own folder, so an agent could read its tests and solutions",
+            remedy="Name a folder that leaves it out, or move the project out of that folder.",
+            place=Place(f"{content.source}/{match.string[: match.end()]}"),
+            severity="blocks",
+        )
 
 
 def _stale_output(fixture: Pin, store: Store) -> Iterator[Finding]:
@@ -121,6 +141,8 @@ def treatment_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[
     copies, names = Copies(answers), "|".join(sorted(_asked_for(answers)))
     example = re.compile(rf"(?:<|\b(?:def|class|function|func|fn|const) )({names})\b|(?<![\w.])({names})\(")
     for guidance in guidances:
+        for pin in fingerprint(guidance.treatment)[1]:
+            yield from _exposed_grader(answers, pin, f"the treatment '{guidance.arm}'")
         for file in guidance.files:
             if copy := copies.find(words(file.text)):
                 yield Finding(
