@@ -69,3 +69,10 @@ def test_the_basic_agent_writes_only_where_it_may():
 def test_what_could_steer_a_command_grader_is_held_back(command, path, held):
     guard = Guard(Grader(command=command, allow=("tests/*",)))
     assert guard.holds_back(path, added=False, contents=None) is held
+
+
+@pytest.mark.parametrize(("name", "is_test"), [("Math.round rounds 1.5 up", True), ("src/sum.test.ts", False)])
+def test_a_title_with_a_dot_is_not_taken_for_a_file_that_did_not_load(name, is_test):
+    case = f"<testcase classname='{name}' name='{name}'><failure>no</failure></testcase>"
+    results = read_junit(f"<testsuite>{case}</testsuite>".encode())
+    assert (bool(results.tests), bool(results.problem)) == (is_test, not is_test)

@@ -13,6 +13,7 @@ from agent_eval.kinds.workspace.results import Results, Status, worst
 
 REWARD = "reward"
 _NO_TESTS = "the grader's report holds no tests"
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _STATUSES: dict[str, Status] = {"passed": "passed", "skipped": "skipped", "pending": "skipped"}
 
 
@@ -85,8 +86,9 @@ def read_junit(xml: bytes) -> Results:
     problems = [] if cases else [_NO_TESTS]
     for case in cases:
         name, group, outcome = case.name or "unnamed", case.classname or "", _outcome(case)
-        # This is how pytest and Vitest report a file that they could not load.
-        if outcome[0] == "failed" and (outcome[1].startswith("collection failure") or (name == group and "." in name)):
+        # This is how pytest and Vitest report a file that they could not load. Jest repeats every title as its class.
+        unloaded = outcome[1].startswith("collection failure") or (name == group and _SCRIPT.search(name))
+        if outcome[0] == "failed" and unloaded:
             problems.append(f"{name} could not be loaded: {outcome[1]}")
         else:
             test = f"{group}::{name}" if group else name
