@@ -13,7 +13,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast, overload
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, is_typeddict, overload
 
 from agent_eval.agents.recordings import save_recording
 from agent_eval.agents.workers.inside import plain, resolve
@@ -159,7 +160,17 @@ def step(
 
 
 def _schema(fields: Mapping[str, Any] | None) -> Json:
-    return {key: getattr(kind, "__name__", kind) for key, kind in (fields or {}).items()}
+    return {key: _declared(kind) for key, kind in (fields or {}).items()}
+
+
+def _declared(kind: Any) -> Any:
+    """A Python type as a chain's file would name it."""
+    origin, members = get_origin(kind), get_args(kind)
+    if origin is Literal and all(isinstance(member, str) for member in members):
+        return list(members)
+    if origin in (Literal, Union, UnionType):
+        return "any"
+    return "object" if has_fields(kind) or is_typeddict(kind) else getattr(kind, "__name__", kind)
 
 
 def has_fields(kind: object) -> bool:

@@ -146,6 +146,21 @@ def test_steps_that_ended_are_kept(project, trouble, score, absence):
     assert rows["archiver"].absence == absence
 
 
+def test_python_types_declare_what_a_step_yields(project):
+    code = """
+        from typing import Literal, Optional, TypedDict
+        from agent_eval import step
+
+        Box = TypedDict("Box", {})
+
+        @step(yields={"size": Literal["S", "M"], "a": int | None, "b": Optional[str], "c": list[str], "box": Box})
+        def order(given):
+            return {"size": "XL", "a": None, "b": "x", "c": [], "box": {}}
+    """
+    plain(project, code, expected_outcomes={"order": {"b": "x"}})
+    assert [each.message for each in trial()[0].grade.capabilities if each.message] == ["size is 'XL', not one of S, M"]
+
+
 def test_a_list_of_stubs_starts_again_in_each_trial(project):
     plain(project, agent_stubs={"splitter": [{"count": 7}]}, expected_outcomes={"totaller": {"cents": 700}})
     assert [record.score for record in run(selection=Selection(trials=3), jobs=1).run.trials.values()] == [1] * 3
