@@ -34,6 +34,15 @@ def reply(input, context=None):
 """
 
 
+def test_tool_calls_are_read_as_model_libraries_give_them(project):
+    project.write({"shapes.py": SHAPES})
+    calls = [{"function": {"name": "f", "arguments": '{"n": 1}'}}, {"name": "f", "args": {"n": 1}}]
+    calls += [{"name": "f", "input": {"n": 1}}, {"name": "f", "args": {"n": 2}}]
+    replies = [repr({"output": "hi", "tool_calls": [call]}) for call in calls]
+    cases = [{"input": reply, "expected_tool_args": {"f": {"n": 1}}} for reply in replies]
+    assert statuses(run(suite(*cases), "shapes.Agent")) == ["passed"] * 3 + ["failed"]
+
+
 def test_any_shape_of_reply_and_any_failure(project):
     project.write({"shapes.py": SHAPES})
     good = ["'hi \\udc80'", "Result('hi')", "{'output': 'hi', 'tool_calls': [{'name': 'a', 'arguments': '{}'}]}"]

@@ -66,7 +66,7 @@ def python(name: str, request: Json, trial: int, raw: bool, bare: bool) -> Json:
     fields = reply if isinstance(reply, Mapping) else _attributes(reply, (*_REPLY_KEYS, "raw_response"))
     kept = {key: fields[key] for key in _REPLY_KEYS if key in fields}
     if isinstance(calls := kept.get("tool_calls"), list | tuple):
-        keys = ("name", "arguments", "result")
+        keys = ("name", "arguments", "input", "args", "result")
         kept["tool_calls"] = [call if isinstance(call, Mapping) else _attributes(call, keys) or call for call in calls]
     if hasattr(tokens := kept.get("token_usage"), "prompt_tokens"):
         kept["token_usage"] = _attributes(tokens, ("prompt_tokens", "completion_tokens"))

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Protocol
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from agent_eval.core.endings import Ending
 from agent_eval.core.outcomes import Usage
@@ -35,8 +35,14 @@ def _arguments(value: Any) -> Any:
 
 
 class Call(_Lenient):
-    name: str
-    arguments: Annotated[Json, BeforeValidator(_arguments)] = {}
+    """A call in our form, or as OpenAI (`function`), Anthropic (`input`) or LangChain (`args`) gives it."""
+
+    name: Annotated[str, Field(validation_alias=AliasChoices("name", AliasPath("function", "name")))]
+    arguments: Annotated[
+        Json,
+        BeforeValidator(_arguments),
+        Field(validation_alias=AliasChoices("arguments", "input", "args", AliasPath("function", "arguments"))),
+    ] = {}
     result: Any = None
 
 
