@@ -4,7 +4,8 @@ import logging
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -121,7 +122,7 @@ class Launch:
 
     @classmethod
     def elsewhere(cls, summary: Summary) -> "Launch":
-        """What can be told of a run that another process, or a schedule, is making."""
+        """What can be told of a run that another process is making."""
         run, done = summary.run, sum(summary.counts.values())
         return cls("", run.name, "run", "running", run.folder, summary.planned, done, arms={"all": summary.counts})
 
@@ -131,12 +132,12 @@ class Launch:
 
 
 class _Watched:
-    """A launch, and the thread that works on it. Readers are on other threads, so its fields are only ever replaced."""
+    """Keeps a launch up to date. Its readers are on other threads, so its fields are only ever replaced."""
 
-    def __init__(self, launch: Launch, work: Work) -> None:
-        self.launch = launch
-        self.observer = Observer(self._say, self._started, self._progress)
-        self.thread = threading.Thread(target=self._work, args=[work], name=f"launch-{launch.id}")
+    def __init__(self, name: str, mode: Mode, stop: threading.Event, run: str | None = None) -> None:
+        self.launch = Launch(secrets.token_hex(6), name, mode, run=run)
+        self.observer = Observer(self._say, self._started, self._progress, stop)
+        self.ended = threading.Event()
         self._lock = threading.Lock()
 
     def cancel(self) -> None:
@@ -145,7 +146,7 @@ class _Watched:
                 self.launch.state = "cancelling"
                 self.observer.stop.set()
 
-    def _work(self, work: Work) -> None:
+    def work(self, work: Work) -> None:
         try:
             code, conclusion = work(self.observer)
         except (AgentEvalError, OSError) as error:
@@ -153,9 +154,13 @@ class _Watched:
         except Exception as error:
             logging.getLogger(__name__).exception("The run failed")
             code, conclusion = 3, f"agent-eval itself failed: {error!r}. The server's log has more."
+        self.end(code, conclusion)
+
+    def end(self, code: int, conclusion: str) -> None:
         with self._lock:
             self.launch.conclusion, self.launch.running = conclusion, 0
             self.launch.state = "finished" if code in (0, 1) else "cancelled" if code == 130 else "stopped"
+        self.ended.set()
 
     def _say(self, text: str) -> None:
         self.launch.messages = [*self.launch.messages, text][-MOST_MESSAGES:]
@@ -195,6 +200,19 @@ class Launcher:
 
         return self._begin(run.manifest.name, "run", work, run.folder)
 
+    @contextmanager
+    def following(self, name: str, observer: Observer) -> Iterator[Observer]:
+        """Show a health check that the caller runs as a launch, which can be cancelled like any other."""
+        watched = _Watched(name, "health", observer.stop)
+        with self._lock:
+            self._remember(watched)
+        try:
+            yield watched.observer
+        except BaseException as error:
+            watched.end(3, str(error))
+            raise
+        watched.end(130 if observer.stop.is_set() else 0, "")
+
     def launches(self) -> list[Launch]:
         """Newest first."""
         with self._lock:
@@ -220,7 +238,7 @@ class Launcher:
         for each in self._watched:
             each.cancel()
         for each in self._watched:
-            each.thread.join()
+            each.ended.wait()
 
     def _find(self, launch: str) -> _Watched:
         with self._lock:
@@ -230,15 +248,18 @@ class Launcher:
 
     def _begin(self, name: str, mode: Mode, work: Work, folder: Path | None = None) -> Launch:
         inside(results_folder())
-        watched = _Watched(Launch(secrets.token_hex(6), name, mode, run=folder.name if folder else None), work)
+        watched = _Watched(name, mode, threading.Event(), folder.name if folder else None)
         with self._lock:
             active = [each.launch for each in self._watched if not each.launch.over]
             if self._closed or len(active) >= MOST_AT_ONCE:
                 raise Busy(f"{MOST_AT_ONCE} runs are going already, or the server is stopping", "Try again later.")
             if folder and any(launch.run == folder.name for launch in active):
                 raise Busy("this run is going already", "Wait for it to end.")
-            if len(self._watched) >= MOST_REMEMBERED:
-                self._watched.remove(next(each for each in reversed(self._watched) if each.launch.over))
-            self._watched.appendleft(watched)
-            watched.thread.start()
+            threading.Thread(target=watched.work, args=[work]).start()
+            self._remember(watched)
         return watched.launch
+
+    def _remember(self, watched: _Watched) -> None:
+        if len(self._watched) >= MOST_REMEMBERED:
+            self._watched.remove(next(each for each in reversed(self._watched) if each.launch.over))
+        self._watched.appendleft(watched)

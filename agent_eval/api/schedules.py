@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -85,15 +86,20 @@ def remove_schedule(name: str, project: Path | None = None) -> None:
     _schedules(project).remove(name)
 
 
-def scheduler(project: Path | None = None, say: Callable[[str], None] = Observer.say) -> Scheduler:
-    """`with scheduler():` fires the project's schedules on threads of this process."""
+def scheduler(
+    project: Path | None = None,
+    say: Callable[[str], None] = Observer.say,
+    follow: Callable[[str, Observer], AbstractContextManager[Observer]] = lambda _, observer: nullcontext(observer),
+) -> Scheduler:
+    """`with scheduler():` fires the project's schedules on threads of this process. `follow` can watch each job."""
     schedules = _schedules(project)
 
     def check(name: str, schedule: Schedule, stop: threading.Event) -> tuple[str, str]:
         watch = Watch(schedule.arm, schedule.max_time, webhook=schedule.webhook, headers=schedule.headers)
         options = Options(schedule.jobs, schedule.sandbox, results=schedules.results, max_cost=schedule.max_cost)
         try:
-            checkup = check_health(_load(schedules, schedule), watch, options, Observer(say, stop=stop))
+            with follow(name, Observer(say, stop=stop)) as observer:
+                checkup = check_health(_load(schedules, schedule), watch, options, observer)
         except AgentEvalError as error:
             # Nobody is watching, and silence would pass for health.
             if schedule.webhook and not isinstance(error, Busy):

@@ -30,6 +30,9 @@ from agent_eval.kinds.workspace.scenario import WorkspaceScenario
 from agent_eval.spec.experiment import ExperimentFile
 from agent_eval.spec.git_source import GitSource
 
+DIALECT = "http://json-schema.org/draft-07/schema#"
+"""The newest that every release of the YAML language server knows."""
+
 Schema = dict[str, Any]
 Refer = Callable[[type[BaseModel]], Schema]
 
@@ -93,7 +96,7 @@ def _descriptions(model: type[BaseModel]) -> dict[str, str]:
 
 
 def _listing(case: Schema, beside: Schema) -> Schema:
-    cases = {"type": "array", "items": case | {"required": ["name"]}, "minItems": 1}
+    cases = {"type": "array", "items": {"allOf": [case], "required": ["name"]}, "minItems": 1}
     return {"properties": {"scenarios": cases, **beside}, "required": ["scenarios"], "additionalProperties": False}
 
 
@@ -173,7 +176,7 @@ def _schema(name: str) -> Schema:
     references, shared = models_json_schema([(m, "validation") for m in models], schema_generator=_AsWritten)
     definitions = shared["$defs"]
     root = build(lambda model: references[model, "validation"], definitions)
-    head = {"$schema": GenerateJsonSchema.schema_dialect, "title": f"agent-eval {name}"}
+    head = {"$schema": DIALECT, "title": f"agent-eval {name}"}
     return head | {key: root[key] for key in root if key not in head} | {"$defs": _used(root, definitions)}
 
 

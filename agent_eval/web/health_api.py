@@ -26,7 +26,7 @@ class NewSchedule(Model, defer_build=False):
     name: Text
     paths: Annotated[list[Text], Field(min_length=1, max_length=1000, examples=[["scenarios"]])]
     daily: str | None = Field(None, description="HH:MM. Give this or `cron`.")
-    cron: str | None = None
+    cron: Text | None = None
     timezone: Annotated[str, Field(max_length=100)] | None = None
     tags: list[str] = []
     trials: Trials | None = None

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
-from fastapi.responses import PlainTextResponse
 
 from agent_eval.api import browsing, catalogue, versions
 from agent_eval.api.launching import Dollars, Launch, Launcher, Order
@@ -15,6 +14,7 @@ from agent_eval.web.rendering import as_json, inert
 
 router = APIRouter()
 RUNS: dict[str, Any] = {"tags": ["Runs"]}
+TEXT: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"text/plain": {"schema": {}}}}}}
 AGENTS: dict[str, Any] = {"tags": ["Agents"]}
 
 
@@ -95,13 +95,13 @@ def read_trial(run: str, trial: str) -> Response:
     return as_json(trials.data(report, browsing.trial_of(report, trial)))
 
 
-@router.get("/runs/{run}/evidence/{trial:path}/{name}", response_class=PlainTextResponse, **RUNS)
+@router.get("/runs/{run}/evidence/{trial:path}/{name}", **RUNS, **TEXT)
 def read_evidence(run: str, trial: str, name: str) -> Response:
     """A whole file of a trial's evidence, always as plain text."""
     return inert(browsing.evidence_file(run, trial, name))
 
 
-@router.get("/runs/{run}/files/{name}", response_class=PlainTextResponse, **RUNS)
+@router.get("/runs/{run}/files/{name}", **RUNS, **TEXT)
 def download_file(run: str, name: str) -> Response:
     """One of the run's reports or tables, such as trials.csv."""
     return inert(browsing.download(run, name), download=True)

@@ -71,7 +71,8 @@ def serve(
         )
         # uvicorn raises a signal again once it has stopped, and SIGTERM would then end the process at once.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with scheduler(say=say) if schedules else contextlib.nullcontext(), contextlib.suppress(KeyboardInterrupt):
+        firing = scheduler(say=say, follow=launcher.following) if schedules else contextlib.nullcontext()
+        with firing, contextlib.suppress(KeyboardInterrupt):
             say(f"Serving {project}{', and firing its schedules' if schedules else ''}. Ctrl-C stops it.")
             show(f"http://{name}:{port}/?token={token}")
             uvicorn.Server(config).run([listener])

@@ -171,12 +171,15 @@ def test_a_confirmed_variant_is_applied_only_when_asked(server):
     assert "better:advise" in (server.root / "chains/desk.yaml").read_text()
 
 
-def test_the_server_fires_a_schedule_that_is_due(project):
-    lay_out(project.root).write({"schedules/often.yaml": f"cron: '* * * * *'\npaths: [{COMPLAINT}]\n"})
-    project.write({"results/.health/schedule-often.json": '{"ended": "2026-01-01T00:00:00Z", "outcome": ""}'})
-    with serving(project) as server:
+def test_the_server_fires_a_schedule_that_is_due_and_its_job_can_be_cancelled(project):
+    with serving(lay_out(project.root)) as server:
+        project.write({"results/.health/schedule-late.json": '{"ended": "2020-01-01T00:00:00Z", "outcome": ""}'})
+        schedule = f"{{cron: 0 0 1 1 *, paths: {server.held()}, jobs: 1, selection: {{trials: 3}}}}"
+        project.write({"schedules/late.yaml": schedule})
+        (launch,) = until(lambda: [each for each in server.get("/launches") if each["done"] == 2])
+        assert server.ended(server.post(f"/launches/{launch['id']}/cancel"))["state"] == "cancelled"
         job = until(lambda: server.get("/schedules")[0]["last"]["job"])
-        assert server.get(f"/health/{job}")["line"].startswith("First health check")
+        assert server.get(f"/health/{job}")["line"].startswith("Cancelled before completion: partial result kept")
 
 
 @pytest.mark.parametrize(

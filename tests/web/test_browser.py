@@ -102,7 +102,7 @@ def test_an_edit_changes_its_own_line_and_no_other(server, page):
 
 
 def test_a_file_with_wrong_values_opens_and_can_be_put_right(server, page):
-    text = "entry_point: ask\ninput: {message: '[sic] Where is it?', 7: '{', n: .nan}\nagent_stubs: 3\nweight: heavy\n"
+    text = "entry_point: ask\ninput: {message: '[sic] Where?', 7: '{', n: .nan}\nagent_stubs: 3\nweight: heavy\n"
     server.project.write(
         {"scenarios/odd.yaml": text, "scenarios/odder.yaml": "{caller: 3, assertions: [3], mocks: [3]}"}
     )

@@ -2,7 +2,7 @@ import json
 
 import pytest
 import yaml
-from jsonschema import Draft202012Validator
+from jsonschema import Draft7Validator
 
 from agent_eval.api.schemas import json_schemas
 from tests.support.project import REPOSITORY
@@ -21,14 +21,14 @@ def schemas():
 
 
 def faults(schemas, name, text):
-    return [error.message for error in Draft202012Validator(schemas[name]).iter_errors(yaml.safe_load(text))]
+    return [error.message for error in Draft7Validator(schemas[name]).iter_errors(yaml.safe_load(text))]
 
 
 def test_the_published_schemas_are_current(schemas):
     published = {path.stem: json.loads(path.read_text()) for path in (REPOSITORY / "schemas").glob("*.json")}
     assert published == schemas, "Run: agent-eval schemas"
     for schema in schemas.values():
-        Draft202012Validator.check_schema(schema)
+        Draft7Validator.check_schema(schema)
 
 
 def test_every_example_is_valid(schemas):
