@@ -94,6 +94,7 @@ def test_mocks_built_in_actions_and_endings():
     assert messages(found["e"])[0].startswith("unmocked_action: turn 2: called refund")
     assert (found["f"].reason, messages(found["f"])) == ("turn 2: ValueError: boom", [])
     assert found["g"].ending == "limit"
+    assert [found[name].score for name in "efg"] == [0, 0, 0]
 
 
 def test_a_command_converses_through_the_same_protocol(project):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from agent_eval.agents.own.exchange import Exchange
 from agent_eval.agents.own.protocol import Call, Json, Line
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
+from agent_eval.core.endings import Ending
 from agent_eval.core.evidence import Evidence
 from agent_eval.core.outcomes import Attempt, Capability, Grade, Usage
 from agent_eval.core.text import clip
@@ -71,9 +72,11 @@ class ConversationBench(OwnBench[Conversation]):
         ]
         mocked = _all_mocked(events, notes.get("unmocked"))
         passed = sum(capability.status == "passed" for capability in capabilities)
+        # An agent that hangs or crashes says nothing that it should not, and must not score for that.
+        sound = attempt.ending is Ending.FINISHED and mocked.status == "passed"
         return Grade(
             capabilities=(*capabilities, mocked),
-            score=passed / len(capabilities) if mocked.status == "passed" else 0,
+            score=passed / len(capabilities) if sound else 0,
             details={
                 "turns": sum(step.source == "user" for step in transcript.steps),
                 "ended by": notes.get("ended by", "the agent's failure"),
