@@ -1,7 +1,6 @@
 """What a scenario's file has held: its commits, and whatever the editor has replaced or written."""
 
 import difflib
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from agent_eval.api.confinement import Missing, inside, those_inside
 from agent_eval.api.places import results_folder
 from agent_eval.core.files import replace_file
+from agent_eval.core.git import ask_git
 from agent_eval.core.model import digest
 from agent_eval.spec import editing
 from agent_eval.spec.document import shown
@@ -93,17 +93,7 @@ def _kept(path: Path) -> list[_State]:
 
 
 def _committed(path: Path) -> Iterator[_State]:
-    log = _git(path, "log", f"-{MOST_SHOWN + 1}", "--no-show-signature", "--format=%h %ct %an: %s", "--", path.name)
+    log = ask_git(path.parent, "log", f"-{MOST_SHOWN + 1}", "--format=%h %ct %an: %s", "--", path.name)
     for commit, time, words in (line.split(" ", 2) for line in reversed(log.split("\n")) if line):
-        if text := _git(path, "cat-file", "blob", f"{commit}:./{path.name}"):
+        if text := ask_git(path.parent, "cat-file", "blob", f"{commit}:./{path.name}"):
             yield _State(datetime.fromtimestamp(int(time), UTC), f"commit {commit} by {words}", text)
-
-
-def _git(path: Path, *arguments: str) -> str:
-    """Empty outside a repository."""
-    command = ["git", "--literal-pathspecs", *arguments]
-    try:
-        done = subprocess.run(command, cwd=path.parent, capture_output=True, timeout=10, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode(errors="replace")

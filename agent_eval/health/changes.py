@@ -1,7 +1,6 @@
 """What differs in the set-up of two jobs."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from agent_eval.core.git import ask_git
 from agent_eval.core.text import clip
 from agent_eval.health.jobs import agent_names
 from agent_eval.results.records import Entry, Manifest
@@ -65,9 +65,4 @@ def _brief(value: JsonValue) -> str:
 def commits(project: Path, start: datetime, end: datetime) -> tuple[str, ...]:
     """The project's latest commits between two moments, with their authors. Empty outside a repository."""
     span = [f"--since={start:%Y-%m-%dT%H:%M:%S%z}", f"--until={end:%Y-%m-%dT%H:%M:%S%z}"]
-    command = ["git", "log", f"-{COMMITS_SHOWN}", "--no-show-signature", "--format=%h %an: %s", *span]
-    try:
-        log = subprocess.run(command, cwd=project, capture_output=True, timeout=5, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ()
-    return tuple(log.stdout.decode(errors="replace").splitlines())
+    return tuple(ask_git(project, "log", f"-{COMMITS_SHOWN}", "--format=%h %an: %s", *span).splitlines())

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_eval.core.errors import InputError
+from agent_eval.core.git import ask_git
 from agent_eval.core.model import digest
 from agent_eval.core.settings import remembered
 from agent_eval.kinds import recognise
@@ -60,11 +60,11 @@ def added_yields(scenario: ChainScenario, chain: Chain) -> dict[str, list[str]]:
 def _committed(scenario: Path, chain: Chain) -> dict[str, Any]:
     """The yields in the chain's file, at the commit that last changed the scenario."""
     file = Path(chain.file).absolute()
-    commit = _git(scenario, "log", "-1", "--format=%H", "--", scenario.name).decode().strip()
-    if not commit or _git(scenario, "status", "--porcelain", "--", scenario.name):
+    commit = ask_git(scenario.parent, "log", "-1", "--format=%H", "--", scenario.name).strip()
+    if not commit or ask_git(scenario.parent, "status", "--porcelain", "--", scenario.name):
         return {}
     try:
-        agents = read_yaml(_git(file, "show", f"{commit}:./{file.name}"), chain.file)[0]["agents"]
+        agents = read_yaml(ask_git(file.parent, "show", f"{commit}:./{file.name}").encode(), chain.file)[0]["agents"]
         return {
             name: agent.get("yields") or {}
             for name, agent in agents.items()
@@ -72,10 +72,3 @@ def _committed(scenario: Path, chain: Chain) -> dict[str, Any]:
         }
     except (InputError, TypeError, KeyError, AttributeError):  # It was no chain then.
         return {}
-
-
-def _git(beside: Path, *arguments: str) -> bytes:
-    try:
-        return subprocess.run(["git", *arguments], cwd=beside.parent, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        return b""
