@@ -304,10 +304,9 @@ def test_the_examples_pass_check_and_run(project):
 
 @pytest.mark.model
 def test_a_real_model_replies_in_the_shape_of_its_yields(project):
-    examples(project)
-    stubs = {"sorter": {"message": "Please renew Moby Dick.", "topic": "renewal"}, "writer": {"answer": "Done."}}
-    keys = {"entry_point": "member_writes", "agent_stubs": stubs, "expected_outcomes": None, "timeout": 600}
-    project.write({"scenarios/one-call.yaml": scenario(input={"message": "Please renew Moby Dick."}, **keys)})
-    record, rows = trial("scenarios/one-call.yaml")
-    assert (record.status, list(json.loads(rows["finder"].reply))) == ("passed", ["title"])
+    model = {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "temperature": 0, "max_tokens": 60}
+    asked = chain(splitter={"run": None, "yields": {"ok": "boolean"}, "can_call": None, **model})
+    shop(project, asked, expected_outcomes=None, timeout=600)
+    record, rows = trial()
+    assert (record.status, list(json.loads(rows["splitter"].reply))) == ("passed", ["ok"])
     assert record.attempt.usage.output_tokens > 0
