@@ -76,3 +76,9 @@ def test_a_title_with_a_dot_is_not_taken_for_a_file_that_did_not_load(name, is_t
     case = f"<testcase classname='{name}' name='{name}'><failure>no</failure></testcase>"
     results = read_junit(f"<testsuite>{case}</testsuite>".encode())
     assert (bool(results.tests), bool(results.problem)) == (is_test, not is_test)
+
+
+def test_a_long_file_that_is_edited_throughout_is_shown_as_rewritten():
+    rows = [b"%d\n" % number for number in range(8000)]
+    assert "\n " not in patch("f", b"".join(rows), b"".join(rows[::2]))
+    assert patch("f", b"".join(rows), b"".join(rows[:10] + rows[11:] + [b"new\n"] * 3000)).count("\n-") == 1

@@ -3,6 +3,7 @@
 import difflib
 import posixpath
 import re
+from itertools import pairwise
 from typing import IO
 
 from agent_eval.core.text import counted
@@ -12,8 +13,8 @@ from agent_eval.sandbox.protocol import Sandbox
 LARGEST_FILE = 256 << 10
 MOST_FILES = 300
 MOST_BYTES = 4 << 20
-# Matching lines takes quadratic time at worst, so a file with more new lines is shown as removed, then added.
-MOST_LINES = 2000
+# Matching reads a file again for each place that was edited. Past this many lines read, it is shown as rewritten.
+MOST_MATCHING = 4_000_000
 
 _GENERATED = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.pytest_cache|\.cache|(site|dist)-packages|\.?venv)/")
 
@@ -55,6 +56,8 @@ def patch(path: str, before: bytes | None, after: bytes | None) -> str:
 
 
 def _hunks(old: list[str], new: list[str]) -> list[str]:
-    if min(len(set(old) - set(new)), len(set(new) - set(old))) > MOST_LINES:
+    kept, neighbours = set(new), set(pairwise(new))
+    edits = sum(pair[0] in kept and pair not in neighbours for pair in pairwise(old))
+    if edits * (len(old) + len(new)) > MOST_MATCHING:
         return [f"@@ -1,{len(old)} +1,{len(new)} @@\n", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     return list(difflib.unified_diff(old, new))[2:]
