@@ -16,7 +16,7 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]} [... {len(text) - 2 * half:,} characters left out ...] {text[-half:]}"
+    return min(text, f"{text[:half]} [... {len(text) - 2 * half:,} characters left out ...] {text[-half:]}", key=len)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

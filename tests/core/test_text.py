@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from agent_eval.core.outcomes import Usage
 from agent_eval.core.secrets import Secrets
-from agent_eval.core.text import Capture, printable
+from agent_eval.core.text import Capture, clip, printable
 
 
 @given(st.lists(st.binary(max_size=9)), st.integers(0, 30))
@@ -39,3 +39,8 @@ def test_escape_sequences_are_shown_not_obeyed():
 def test_a_total_with_an_unknown_part_is_unknown():
     total = Usage.total([Usage(input_tokens=1, output_tokens=2), Usage(input_tokens=3)])
     assert total == Usage(input_tokens=4)
+
+
+@given(st.text(max_size=120))
+def test_clipping_never_makes_a_text_longer(text):
+    assert len(clip(text, 10)) <= min(len(text), 45)
