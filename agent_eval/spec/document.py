@@ -11,6 +11,7 @@ from pydantic import BaseModel, PrivateAttr, ValidationError, ValidationInfo
 from agent_eval.core.errors import InputError, Place, choices
 from agent_eval.core.model import Model
 from agent_eval.core.secrets import Secrets
+from agent_eval.core.text import clip
 from agent_eval.spec.problems import explain
 from agent_eval.spec.store import Store
 from agent_eval.spec.yaml_file import Keys, follow, read_start, read_yaml
@@ -78,10 +79,14 @@ class Document:
         for suffix in (*suffixes, ""):
             if name.strip(". ") and os.path.exists(base / f"{name}{suffix}"):
                 return Path(os.path.abspath(base / f"{name}{suffix}"))
+        if name in (".", "..") or ("/" in name and os.path.exists(self.project / name)):
+            meant = f"{name}/" if name in (".", "..") else os.path.relpath(self.project / name, self.path.parent)
+            remedy = f"A path has a slash, and starts from this file's folder. Write {meant}"
+            raise InputError(f"'{name}' was not found", remedy)
         siblings = (base / name).parent
         names = [p.stem if p.suffix in suffixes else p.name for p in siblings.glob("[!._]*")]
         remedy = f"Create it, or name another. {choices(Path(name).name, names, f'names in {shown(siblings)}')}"
-        raise InputError(f"'{name}' was not found: there is no {shown(base / name)}", remedy)
+        raise InputError(f"'{clip(name, 80)}' was not found: there is no {clip(shown(base / name), 160)}", remedy)
 
 
 def document_of(info: ValidationInfo) -> Document | None:

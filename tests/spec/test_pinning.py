@@ -102,3 +102,35 @@ def test_a_link_out_of_a_fixture_is_refused(project, target):
     (project.root / "fixtures/calc/link").symlink_to(target)
     with pytest.raises(InputError, match=r"scenarios/sum.yaml:\d+: fixture: the link"):
         load_experiment(EXPERIMENT)
+
+
+def test_spelt_out_credentials_are_withheld_and_settings_are_not(project):
+    hidden = {"SERVICE_API_KEY": "sk-0123456789abcdef", "DATABASE_URL": "postgres://app:sesame77@db/app"}
+    settings = {"MAX_TOKENS": "100000", "AUTH_MODE": "default"}
+    server = {"mcp": {"docs": {"command": "serve", "env": settings}}}
+    lay_out(project, treatments={"env": {"env": hidden | settings | {"SORT_KEY": "created"}}, "server": server})
+    experiment = load_experiment(EXPERIMENT)
+    stored, secrets = describe(experiment, 0).model_dump_json(), experiment.resources.secrets
+    assert "sk-0123" not in stored
+    assert "sesame77" not in stored
+    assert {name: secrets.expand(experiment.arms["env"].env[name]) for name in hidden} == hidden
+    assert secrets.scrub_text("default 100000 created app:sesame77") == "default 100000 created ************"
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("treatments/guide.md", "Write ../treatments/guide.md"), ("..", "Write ../"), ("Be brief. " * 40, "Create it")],
+)
+def test_content_that_is_not_found_says_how_to_name_it(project, name, remedy):
+    lay_out(project, treatments={"notes": {"files": name}}, files={"treatments/guide.md": "Be brief."})
+    with pytest.raises(InputError) as raised:
+        load_experiment(EXPERIMENT)
+    assert remedy in raised.value.remedy
+    assert len(raised.value.cause) < 400
+
+
+def test_an_experiment_that_is_named_without_its_path_is_pointed_to(project):
+    lay_out(project)
+    with pytest.raises(InputError) as raised:
+        load_experiment(os.path.basename(EXPERIMENT).removesuffix(".yaml"))
+    assert EXPERIMENT in raised.value.remedy
