@@ -7,9 +7,10 @@ from pathlib import Path
 
 from agent_eval.api.options import Observer, Options
 from agent_eval.api.outcome import Outcome
-from agent_eval.api.places import open_run
+from agent_eval.api.places import open_run, results_folder
 from agent_eval.api.preflight import reviewed
 from agent_eval.api.running import carry_out
+from agent_eval.api.working_files import working_paths
 from agent_eval.core.endings import POLICY, Ending
 from agent_eval.core.errors import InputError
 from agent_eval.core.outcomes import Grade
@@ -19,6 +20,7 @@ from agent_eval.results.writer import new_id, require_empty, writing
 from agent_eval.runner.loading import load
 from agent_eval.runner.manifest import restore, scenario_entry
 from agent_eval.runner.session import open_session
+from agent_eval.spec.document import shown
 from agent_eval.spec.experiment import AnyExperiment
 
 
@@ -55,7 +57,7 @@ def regrade(run: str | Path | Run, options: Options | None = None, observer: Obs
     options = options.on_sandbox_of(manifest)
     with open_session(experiment, options.context(experiment.resources, observer.say, manifest.seed)) as session:
         manifest = manifest.model_copy(update={"findings": tuple(reviewed(session).findings)})
-        with writing(options.out or original.folder.parent / manifest.id, new=True) as writer:
+        with writing(options.out or results_folder(options.results) / manifest.id, new=True) as writer:
             experiment.resources.store.share(manifest.pins(), writer.folder / PINS)
             records = [_ungraded(r) if POLICY[r.attempt.ending].scored else r for r in original.trials.values()]
             for record in records:
@@ -73,7 +75,9 @@ def _ungraded(record: TrialRecord) -> TrialRecord:
 
 
 def _with_todays_graders(run: Run, observer: Observer) -> AnyExperiment:
-    working = load(list(map(Path, run.manifest.sources)), run.manifest.selection, observer.resources())
+    paths = working_paths(run.manifest)
+    observer.say(f"Taking the graders from {', '.join(map(shown, paths))}")
+    working = load(paths, run.manifest.selection, observer.resources())
     today = {scenario.name: scenario for scenario in working.scenarios}
     experiment = restore(run, working.resources)
     scenarios = []

@@ -151,7 +151,7 @@ def test_a_full_disk_stops_the_run_with_its_reason(project, local_sandbox):
     assert {record["status"] for record in records(project)} - {"error"} == {"passed"}
 
 
-def test_regrade_uses_the_new_grader_on_the_old_work(project, cli, local_sandbox):
+def test_regrade_uses_the_new_grader_on_the_old_work(project, cli, local_sandbox, monkeypatch):
     lay_out(project, f"head -c 9 /dev/urandom | od; {SOLVE_IF_GUIDED}", trials=2)
     cli("run", EXPERIMENT, "--out", "out", "--sandbox", "local")
     original = {path: path.read_bytes() for path in (project.root / "out").rglob("*") if path.is_file()}
@@ -166,6 +166,9 @@ def test_regrade_uses_the_new_grader_on_the_old_work(project, cli, local_sandbox
         evidence(project, row, "output.txt") for row in project.table()
     }
     assert all(path.read_bytes() == content for path, content in original.items())
+    monkeypatch.chdir(project.root.rename(project.root.with_name("moved")))
+    cli("regrade", "out")
+    assert "regraded" in cli("show", "latest").stdout
 
 
 def test_three_merged_shards_give_the_comparison_of_one_run(project, cli, local_sandbox):
