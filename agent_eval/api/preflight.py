@@ -11,6 +11,7 @@ from agent_eval.validity.checking import review
 from agent_eval.validity.review import Review
 
 FINDINGS_SHOWN = 10
+REVISION = "suite revision"
 
 
 def require_agents(experiment: AnyExperiment) -> None:
@@ -36,8 +37,11 @@ def _versioned(session: Session, manifest: Manifest) -> dict[str, str]:
     versions = {
         f"version of {agent.key}": name for agent in session.experiment.agents if (name := agent.publish(store))
     }
-    revision = {"suite revision": digest(sorted((s.name, s.hash) for s in manifest.scenarios))[:12]} if versions else {}
-    return manifest.labels | versions | revision
+    return manifest.labels | versions | ({REVISION: suite_revision(manifest)} if versions else {})
+
+
+def suite_revision(manifest: Manifest) -> str:
+    return digest(sorted((scenario.name, scenario.hash) for scenario in manifest.scenarios))[:12]
 
 
 def reviewed(session: Session) -> Review:

@@ -8,7 +8,7 @@ from pathlib import Path
 from agent_eval.api.options import Observer, Options
 from agent_eval.api.outcome import Outcome
 from agent_eval.api.places import open_run, results_folder
-from agent_eval.api.preflight import reviewed
+from agent_eval.api.preflight import REVISION, reviewed, suite_revision
 from agent_eval.api.running import carry_out
 from agent_eval.api.working_files import working_paths
 from agent_eval.core.endings import POLICY, Ending
@@ -54,6 +54,8 @@ def regrade(run: str | Path | Run, options: Options | None = None, observer: Obs
             "scenarios": tuple(map(scenario_entry, experiment.scenarios)),
         }
     )
+    if REVISION in manifest.labels:
+        manifest = manifest.model_copy(update={"labels": manifest.labels | {REVISION: suite_revision(manifest)}})
     options = options.on_sandbox_of(manifest)
     with open_session(experiment, options.context(experiment.resources, observer.say, manifest.seed)) as session:
         manifest = manifest.model_copy(update={"findings": tuple(reviewed(session).findings)})

@@ -7,6 +7,7 @@ from pathlib import Path
 from agent_eval.agents.own.schema import OwnAgent, agent_named, require_no_credentials
 from agent_eval.agents.own.versions import Promotion, Versions
 from agent_eval.api.places import open_run, project_folder
+from agent_eval.api.preflight import REVISION
 from agent_eval.core.errors import CheckFailed
 from agent_eval.core.text import counted
 from agent_eval.results.run import Run
@@ -49,7 +50,7 @@ def promote(agent: str, run: str | Path | Run = "latest") -> Version:
     trials = _passed_trials(stored, found, agent)
     require_no_credentials(found)
     found.publish(resources.store)
-    revision, now = stored.manifest.labels.get("suite revision", ""), datetime.now(UTC)
+    revision, now = stored.manifest.labels.get(REVISION, ""), datetime.now(UTC)
     home.promote(
         Promotion(version=found.version, run=stored.manifest.id, suite_revision=revision, trials=trials, time=now)
     )

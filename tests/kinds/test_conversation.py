@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from agent_eval.api.preflight import REVISION
 from agent_eval.api.regrading import regrade
 from agent_eval.core.errors import InputError
 from tests.support.project import REPOSITORY
@@ -139,6 +140,14 @@ def test_changed_assertions_are_regraded():
     outcome = run(suite(case(["a"], {"visited": "b"})), "puppet.Puppet")
     suite(case(["unheard"], {"visited": "a"}))
     assert (statuses(outcome), statuses(regrade(outcome.run))) == (["failed"], ["passed"])
+
+
+def test_a_regraded_run_names_the_revision_that_graded_it(project):
+    project.write({"agents/puppet.yaml": "run: puppet.Puppet"})
+    first = run(suite(case(["a"], {"visited": "b"})), "puppet")
+    second = run(suite(case(["a"], {"visited": "a"})), "puppet")
+    before, today, regraded = (each.run.manifest.labels[REVISION] for each in (first, second, regrade(first.run)))
+    assert before != today == regraded
 
 
 @pytest.mark.parametrize(
