@@ -14,6 +14,7 @@ from agent_eval.api.working_files import working_paths
 from agent_eval.core.endings import POLICY, Ending
 from agent_eval.core.errors import InputError
 from agent_eval.core.outcomes import Grade
+from agent_eval.core.text import counted
 from agent_eval.results.records import TrialKey, TrialRecord
 from agent_eval.results.run import PINS, Run
 from agent_eval.results.writer import new_id, require_empty, writing
@@ -89,4 +90,8 @@ def _with_todays_graders(run: Run, observer: Observer) -> AnyExperiment:
         # Today's scenario knows its place in the files; all that the agent met stays as the run pinned it.
         pinned = type(scenario).model_fields.keys() - scenario.grading - scenario.annotations
         scenarios.append(current.model_copy(update={name: getattr(scenario, name) for name in pinned}))
+        if scenario_entry(scenarios[-1]).hash != scenario_entry(current).hash:
+            observer.say(f"warning: {scenario.name} has changed in what the agent meets. Only a new run tests that.")
+    if added := today.keys() - {scenario.name for scenario in scenarios}:
+        observer.say(f"warning: the run has no trials of {counted(len(added), 'scenario')} that the files now have.")
     return dataclasses.replace(experiment, scenarios=scenarios, waive=working.waive)

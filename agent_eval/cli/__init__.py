@@ -2,7 +2,9 @@
 
 import gc
 import importlib
+import os
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -26,7 +28,9 @@ class _Commands(click.Group):
             ctx.exit(3)
         except KeyboardInterrupt:
             say("Interrupted.")
-            ctx.exit(130)
+            # Everything is cleaned up by now. An orderly exit would wait for a thread's image build or download.
+            sys.stdout.flush()
+            os._exit(130)
 
 
 def commands() -> click.Group:

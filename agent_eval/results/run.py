@@ -3,7 +3,7 @@
 import gc
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -89,9 +89,19 @@ def _sharing(record: TrialRecord, known: dict[tuple[object, ...], Capability]) -
 
 
 def stored_runs(results: Path) -> list[Run]:
-    """The runs in a results folder, oldest first."""
-    manifests = sorted(results.glob(f"*/{MANIFEST}"))
-    return sorted((Run(path.parent) for path in manifests), key=lambda run: run.manifest.created)
+    """The runs in a results folder that can be read, oldest first."""
+    dated = []
+    for path in sorted(results.glob(f"*/{MANIFEST}")):
+        with suppress(InputError):
+            dated.append(((run := Run(path.parent)).manifest.created, run))
+    return [run for _, run in sorted(dated, key=lambda pair: pair[0])]
+
+
+def _latest(readable: list[Run], results: Path) -> Run:
+    """A damaged run that may be the latest is not passed over: reading it then says what is wrong."""
+    damaged = set(results.glob(f"*/{MANIFEST}")) - {run.folder / MANIFEST for run in readable}
+    newer = [path for path in damaged if path.stat().st_mtime > readable[-1].manifest.created.timestamp()]
+    return Run(newer[0].parent) if newer else readable[-1]
 
 
 def find_run(name: str | Path, results: Path) -> Run:
@@ -101,7 +111,7 @@ def find_run(name: str | Path, results: Path) -> Run:
             return Run(folder)
     runs = {run.manifest.id: run for run in stored_runs(results)}
     if name == "latest" and runs:
-        return list(runs.values())[-1]
+        return _latest(list(runs.values()), results)
     if name in runs:
         return runs[str(name)]
     raise InputError(f"there is no run '{name}', as a folder or in {results}", choices(str(name), runs, "runs"))

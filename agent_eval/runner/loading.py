@@ -104,7 +104,7 @@ def _written(document: Document, selection: Selection) -> AnyExperiment:
         scenarios=scenarios,
         agents=agents or list(kind.default_agents(scenarios, documents[0], selection)),
         arms=arms,
-        design=_with_trials(_design(written, arms, scenarios), selection),
+        design=_with_trials(_design(written, arms, scenarios, selection), selection),
         resources=document.resources,
         project=document.project,
         sources=(document.path,),
@@ -202,7 +202,7 @@ def _crossed(entry: Any) -> Iterable[Any]:
     return [entry | dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
 
 
-def _design(written: ExperimentFile, arms: dict[str, Any], scenarios: list[Scenario]) -> Design:
+def _design(written: ExperimentFile, arms: dict[str, Any], scenarios: list[Scenario], selection: Selection) -> Design:
     values = {name: getattr(written, name) for name in Design.model_fields}
     if written.ablate and "baseline" not in written.model_fields_set:
         values["baseline"] = written.ablate
@@ -210,8 +210,9 @@ def _design(written: ExperimentFile, arms: dict[str, Any], scenarios: list[Scena
         raise written.error(
             f"there is no arm '{written.baseline}'", choices(written.baseline, arms, "arms"), "baseline"
         )
-    if written.max_trials and written.trials != "auto":
-        raise written.error("this is the budget of `trials: auto`", "Set `trials: auto`, or remove it.", "max_trials")
+    for key in ("max_trials", "futility"):
+        if values[key] and "auto" not in (written.trials, selection.trials):
+            raise written.error("this is a setting of `trials: auto`", "Set `trials: auto`, or remove it.", key)
     names = {scenario.name for scenario in scenarios}
     for index, gate in enumerate(written.gates):
         if not (gate.scenario or gate.capability):

@@ -159,7 +159,7 @@ def test_regrade_uses_the_new_grader_on_the_old_work(project, cli, local_sandbox
         GRADER + "\n    def test_keywords():\n        from calc import add\n        assert add(left=1, right=1)\n"
     )
     lay_out(project, "exit 1", files={"graders/sum/test_sum.py": stricter, "fixtures/calc/calc.py": "broken("})
-    cli("regrade", "out", "--out", "again")
+    assert "sum has changed in what the agent meets" in cli("regrade", "out", "--out", "again").stderr
     assert (statuses(project, "guide"), statuses(project, "guide", "again")) == (["passed"] * 2, ["failed"] * 2)
     assert {row["score"] for row in project.table(run="again") if row["arm"] == "guide"} == {"0.75"}
     assert {evidence(project, row, "output.txt", "again") for row in project.table(run="again")} == {

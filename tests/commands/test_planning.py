@@ -1,4 +1,5 @@
 import json
+import os
 
 from tests.support.scripted_model import Say, ScriptedModel
 from tests.support.workspace import EXPERIMENT, lay_out, statuses
@@ -57,3 +58,13 @@ def test_a_gate_against_another_baseline_ignores_the_control(project, cli, local
         lay_out(project, files={"treatments/new.md": text}, treatments=treatments, baseline="old", trials=6)
         cli("run", EXPERIMENT, "--out", code, "--sandbox", "local", "--fail-on", "hurts", code=code)
         assert project.table("comparison", str(code))[0]["verdict"] == "hurts"
+
+
+def test_a_damaged_run_hides_no_other_and_is_not_passed_over(project, cli):
+    project.write({"echo.py": "def run(text):\n    return text\n", "s.yaml": "scenarios: [{name: a, input: hi}]"})
+    cli("run", "s.yaml", "--adapter", "echo:run")
+    project.write({"results/damaged/run.json": "{"})
+    assert len(json.loads(cli("list", "--json").stdout)["runs"]) == 1
+    assert "damaged/run.json" in cli("report", "latest", code=2).stderr
+    os.utime("results/damaged/run.json", (1, 1))
+    cli("report", "latest")
