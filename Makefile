@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# uv installs no bytecode, and every command would otherwise compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo demo-scripted test lint
 
 demo: .venv/has-local

@@ -6,4 +6,4 @@ agents:
 treatments:
   guide: {instructions: empty-lists.md}
   irrelevant: {instructions: commit-messages.md}
-trials: 8
+trials: 6
