@@ -1,7 +1,11 @@
 import os
+import tempfile
+from pathlib import Path
 
-import pytest
 from hypothesis import settings
+
+from agent_eval.sandbox.backends import remove_leftovers
+from agent_eval.sandbox.lease import remove_tree
 
 pytest_plugins = ["tests.support.engine", "tests.support.project"]
 
@@ -9,10 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _scratch_cache(tmp_path_factory):
-    """One cache for the whole test run, which parallel workers share, and never the user's own."""
-    base = tmp_path_factory.getbasetemp()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AGENT_EVAL_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
-        yield
+def pytest_configure(config):
+    """One cache for the whole test run, which parallel workers inherit, and never the user's own."""
+    if hasattr(config, "workerinput"):
+        return
+    os.environ["AGENT_EVAL_CACHE"] = cache = tempfile.mkdtemp(prefix="agent-eval-tests-")
+
+    def remove():
+        os.environ["AGENT_EVAL_CACHE"] = cache
+        remove_leftovers(images=True)
+        remove_tree(Path(cache))
+
+    config.add_cleanup(remove)
