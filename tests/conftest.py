@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,8 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """One cache for the whole test run, which parallel workers inherit, and never the user's own."""
+    # Started in the background, we would ignore Ctrl-C, and so would the commands that tests send it to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return
     os.environ["AGENT_EVAL_CACHE"] = cache = tempfile.mkdtemp(prefix="agent-eval-tests-")

@@ -247,10 +247,12 @@ def _measure(scenarios: tuple[tuple[Counts, Counts], ...], critical: float) -> M
         return Measured(Counts(), Counts(), None, rates.Interval(-1.0, 1.0), rates.Interval(-1.0, 1.0))
     treatment, control = (Counts(*map(sum, zip(*arm, strict=True))) for arm in zip(*scenarios, strict=True))
     bounds = rates.bounds([(_cell(t, c), t.unrun + t.errors, c.unrun + c.errors) for t, c in scenarios], critical)
-    if not all(t.scored and c.scored for t, c in scenarios):
+    if not all(side.scored + side.unrun for sides in scenarios for side in sides):
         return Measured(treatment, control, None, bounds, bounds)
     limits = rates.bounds([(_cell(t, c), t.unrun, c.unrun) for t, c in scenarios], critical)
     widest = rates.Interval(min(bounds.low, limits.low), max(bounds.high, limits.high))
+    if not all(t.scored and c.scored for t, c in scenarios):
+        return Measured(treatment, control, None, widest, widest)
     return Measured(treatment, control, rates.estimate(rates.tabulate(starmap(_cell, scenarios))), limits, widest)
 
 

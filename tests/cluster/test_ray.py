@@ -35,7 +35,7 @@ def test_a_cluster_that_loses_a_node_gives_what_one_machine_does(
     monkeypatch.setenv("MY_TOKEN", "s3cr3t-value-42")
     command = f"cat stamp; echo $MY_TOKEN; sleep 1.5; [ $AGENT_EVAL_TRIAL = 2 ] || {SOLVE_IF_GUIDED}"
     agent = {"name": "script", "command": command, "secrets": ["MY_TOKEN"]}
-    lay_out(project, scenario={"setup": "cat /proc/sys/kernel/random/uuid >stamp"}, agents=[agent], trials=5)
+    lay_out(project, scenario={"setup": "cat /proc/sys/kernel/random/uuid >stamp"}, agents=[agent], trials=8)
     cli("run", EXPERIMENT, "--out", "out", "--jobs", 6)
     with tempfile.TemporaryDirectory(prefix="ray") as logs:
         script = ["unshare", "--net", sys.executable, "-m", "tests.cluster.two_nodes", logs]

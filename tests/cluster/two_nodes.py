@@ -17,8 +17,10 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from docker.errors import APIError
+
 from agent_eval.sandbox.settings import default_image
-from tests.support.engine import PrivateDaemon
+from tests.support.engine import PrivateDaemon, client
 from tests.support.project import COMMAND
 from tests.support.scripted_model import Say, ScriptedModel
 from tests.support.workspace import EXPERIMENT, FIXTURE
@@ -61,6 +63,16 @@ def nodes_heard_from():
     return {json.loads(line)["node"] for line in path.read_text().split("\n")[:-1]} if path.exists() else set()
 
 
+def agents_in(docker):
+    """The containers in which an agent is at work."""
+    found = set()
+    for container in docker.api.containers():
+        with suppress(APIError):
+            if "sleep" in str(docker.api.top(container["Id"])):
+                found.add(container["Id"])
+    return found
+
+
 def run_out_of_money():
     """In local sandboxes, with `trials: auto`. Each trial costs $0.00225."""
 
@@ -93,7 +105,10 @@ def main(logs):
         run = subprocess.Popen([*COMMAND, "run", EXPERIMENT, "--ray", ADDRESS, "--jobs", "2", "--out", "cluster"])
         while len(nodes_heard_from()) < 2 and run.poll() is None:
             time.sleep(0.05)
-        time.sleep(0.5)
+        with client(daemon.address) as docker:
+            earlier = agents_in(docker)
+            while not agents_in(docker) - earlier and run.poll() is None:
+                time.sleep(0.05)
         end(second)
         code = run.wait()
     shutil.copytree(logs, "../ray-logs", symlinks=True, ignore=shutil.ignore_patterns("sockets"))
