@@ -13,6 +13,7 @@ from agent_eval.report import plots, terminal
 from agent_eval.report.content import Report
 from agent_eval.report.tables import TABLES
 from agent_eval.report.templating import macro
+from agent_eval.results.run import collector_paused
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +76,7 @@ class Results:
     def _repr_html_(self) -> str:
         return "<hr>".join(macro("figures.html", "summary")(report, plots.forests(report)) for report in self.reports)
 
+    @collector_paused()
     def _frame(self, name: str) -> pandas.DataFrame:
         table = TABLES[name]
         rows = [row for report in self.reports for row in table.rows(report)]

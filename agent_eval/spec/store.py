@@ -7,17 +7,20 @@ import shutil
 import stat
 import tarfile
 import tempfile
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agent_eval.core.errors import InputError
 from agent_eval.core.files import replacing
 from agent_eval.core.pins import Pin
-from agent_eval.core.settings import cache_folder
+from agent_eval.core.settings import cache_folder, remembered
 from agent_eval.spec.tree import CACHES, Item, items
 
 # Every file has this time, so that neither a hash nor an agent can tell when it was written.
 MTIME = 1_600_000_000
+LARGE = 4 << 20
+SETTLED_SECONDS = 3
 
 
 class Store:
@@ -99,7 +102,7 @@ class Store:
             archive.extractall(folder, filter="data")
 
     def _keep(self, content: list[Item]) -> str:
-        name = _hash(content)
+        name = _known_hash(content)
         target = cache_folder("content") / f"{name}.tar"
         if not target.exists():
             with replacing(target) as draft:
@@ -107,6 +110,16 @@ class Store:
                 if _hash(content) != name:
                     raise InputError("files changed while they were being copied", "Try again when they are at rest.")
         return name
+
+
+def _known_hash(content: list[Item]) -> str:
+    """As git does, large content is not read again while no file of it has been touched."""
+    # A file that changed just now could change again within the same tick of its file system's clock.
+    settled = time.time_ns() - SETTLED_SECONDS * 10**9
+    if sum(item.size for item in content) < LARGE or any(item.stamp[0] > settled for item in content):
+        return _hash(content)
+    state = hashlib.sha256(ascii(content).encode()).hexdigest()
+    return remembered("hashes", state, lambda: _hash(content).encode()).decode()
 
 
 def _hash(content: list[Item]) -> str:

@@ -22,6 +22,8 @@ class Item(NamedTuple):
     mode: int
     size: int
     link: str = ""
+    stamp: tuple[int, int, int] = (0, 0, 0)
+    """When a file or its inode last changed, in nanoseconds, then its device and inode."""
 
 
 def items(root: Path, skip: Collection[str]) -> list[Item]:
@@ -68,4 +70,12 @@ def _item(name: str, path: str, top: str) -> Item:
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a socket, pipe or device", "Remove it: only files, folders and links are copied.")
     # As in git, only the executable bit counts, so that the hash does not depend on anyone's umask.
-    return Item(name, path, stat.S_IFREG | (0o755 if status.st_mode & stat.S_IXUSR else 0o644), status.st_size)
+    mode = stat.S_IFREG | (0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+    return Item(
+        name,
+        path,
+        mode,
+        status.st_size,
+        "",
+        (max(status.st_ctime_ns, status.st_mtime_ns), status.st_dev, status.st_ino),
+    )

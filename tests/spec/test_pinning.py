@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -134,3 +135,14 @@ def test_an_experiment_that_is_named_without_its_path_is_pointed_to(project):
     with pytest.raises(InputError) as raised:
         load_experiment(os.path.basename(EXPERIMENT).removesuffix(".yaml"))
     assert EXPERIMENT in raised.value.remedy
+
+
+def test_a_large_folder_is_read_again_after_an_edit_that_keeps_size_and_time(project, monkeypatch):
+    monkeypatch.setattr("agent_eval.spec.store.SETTLED_SECONDS", 0)
+    file, hashes = project.root / "data", []
+    for letter in b"aba":
+        file.write_bytes(bytes([letter]) * (5 << 20))
+        os.utime(file, (1, 1))
+        time.sleep(0.05)
+        hashes += [Store().pin(project.root, "").hash for _ in range(2)]
+    assert hashes[0] == hashes[1] == hashes[4] != hashes[2] == hashes[3]

@@ -106,3 +106,12 @@ def test_cases_fold_into_their_test_and_twins_keep_apart(project, cli, local_san
 def test_a_gate_on_a_capability_that_does_not_exist_is_refused(project, cli, local_sandbox):
     lay_out(project, gates=[{"capability": "test_add"}])
     assert "Did you mean 'test_adds'?" in cli("run", EXPERIMENT, "--sandbox", "local", code=2).stderr
+
+
+def test_every_one_of_many_failures_keeps_its_message(project, cli, sandbox_name):
+    tests = "".join(f"def test_{n}():\n    assert {n} < 0, 'case {n}'\n" for n in range(30))
+    lay_out(project, scenario={"guards": []}, files={"graders/sum/test_sum.py": tests}, treatments={})
+    shutil.rmtree("graders/sum/solutions")
+    cli("run", EXPERIMENT, "--out", "out", "--sandbox", sandbox_name)
+    messages = [row["message"].splitlines()[0] for row in project.table("capabilities")]
+    assert messages == [f"AssertionError: case {n}" for n in range(30)]

@@ -6,6 +6,7 @@ leave as lines of JSON on what was standard error, each behind a word that is re
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import json
 import os
@@ -13,6 +14,8 @@ import site
 import sys
 from typing import Any
 
+TRACEBACKS = 20
+UNUSED_PLUGINS = ("cacheprovider", "pastebin", "setuponly", "setupplan", "stepwise")
 CANARY = "the runner still reports failures"
 
 
@@ -34,13 +37,28 @@ def plugin(pytest: Any, send: Any, after: int, workspace_paths: list[str]) -> ob
         return item_id.split("[")[0]
 
     def canary() -> None:
-        raise AssertionError(CANARY)
+        pytest.fail(CANARY, pytrace=False)
 
     class Plugin:
+        failures = 0
+
         @pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
         def pytest_load_initial_conftests(self) -> None:
             # Behind the standard library, so that a file such as unittest.py cannot stand in for it.
             sys.path[after:after] = workspace_paths
+
+        def pytest_sessionstart(self) -> None:
+            gc.freeze()
+            gc.enable()
+
+        def pytest_exception_interact(self, node: Any) -> None:
+            # Each traceback with source parses its whole file again, so many failures would take quadratic time.
+            self.failures += 1
+            if self.failures == TRACEBACKS:
+                node.config.option.tbstyle = "line"
+
+        def pytest_sessionfinish(self, session: Any) -> None:
+            session.config.option.tbstyle = "short"
 
         def pytest_collectreport(self, report: Any) -> None:
             if report.failed:
@@ -86,6 +104,7 @@ def plugin(pytest: Any, send: Any, after: int, workspace_paths: list[str]) -> ob
 
 
 def main(grader: str, our_pytest: str) -> None:
+    gc.disable()  # Until pytest is set up: all that it makes by then stays, and searching it takes a tenth of the time.
     sys.path.pop()  # This program's own folder.
     word = sys.stdin.readline().strip()
     results = os.fdopen(os.dup(2), "w", buffering=1)
@@ -105,15 +124,10 @@ def main(grader: str, our_pytest: str) -> None:
     import pytest
 
     settings = os.path.join(grader, "pytest.ini")
-    arguments = [
-        "-c",
-        settings if os.path.exists(settings) else os.devnull,
-        "--rootdir",
-        grader,
-        "--confcutdir",
-        grader,
-    ]
-    arguments += ["-q", "--tb=short", "--continue-on-collection-errors", "-p", "no:cacheprovider", grader]
+    arguments = ["-c", settings if os.path.exists(settings) else os.devnull, "--rootdir", grader]
+    arguments += ["--confcutdir", grader, "-q", "--tb=short", "--continue-on-collection-errors", grader]
+    arguments += ["-o", "console_output_style=classic"]
+    arguments += [word for name in UNUSED_PLUGINS for word in ("-p", f"no:{name}")]
     code = pytest.main(arguments, [plugin(pytest, send, standard, [workspace, *inside])])
     sys.stdout.flush()
     # Threads and exit handlers that the agent's code left have no say.
