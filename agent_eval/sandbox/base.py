@@ -56,6 +56,7 @@ class BaseBackend(ABC):
     ) -> Iterator[Sandbox]:
         with ExitStack() as stack:
             session, layered = self._launch(stack, image, limits, open_network, ports or {})
+            session.layered = layered
             start = self._starts.get(image) if layered else None
             session.start = _scan_start(session) if start is None else start
             if layered:

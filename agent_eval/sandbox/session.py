@@ -47,6 +47,8 @@ class Session:
         self.shell = Shell(channel)
         self.start: tree.Tree = {}
         """The tracked folder as the image has it."""
+        self.layered = False
+        """Whether the files are an overlay on the image's, rather than copies with new inodes."""
         self._memory_kills = 0
         self._interrupted = False
 
@@ -114,7 +116,7 @@ class Session:
         return {path: entry.size for path, entry in entries.items() if entry.kind == "file"}
 
     def save_changes(self, target: IO[bytes]) -> None:
-        tree.save_changes(self.shell, self.layout.tracked, self.start, target)
+        tree.save_changes(self.shell, self.layout.tracked, self.start, target, layered=self.layered)
 
     def apply_changes(self, source: IO[bytes]) -> None:
         plan = _Plan()

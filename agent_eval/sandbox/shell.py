@@ -28,7 +28,8 @@ _NOTE = 16
 _TICK = 0.1
 
 # Descriptor 3 is the script's source and 4 the real standard error; the shell's own remarks ("Killed") are dropped.
-# `kill -9 -1` is safe only in a PID namespace of our own, hence the first line.
+# `kill -9 -1` is safe only in a PID namespace of our own, hence the first line. BusyBox reaps orphans only while
+# it waits for a child of its own, hence the subshell in the sweep; it is rare, since a fork loop may have left no room.
 _PRELUDE = f"""
 [ $$ = 1 ] || exit
 exec 3<&0 4>&2 2>/dev/null
@@ -40,7 +41,8 @@ _watch() {{ {{ read -r _line <&3; kill -9 -1; }} & }}
 _sweep() {{
     _status=$?
     kill -9 -1; wait
-    while kill -9 -1; do jobs >/dev/null; done
+    _turns=0
+    while kill -9 -1; do jobs >/dev/null; _turns=$((_turns + 1)); [ $((_turns % 2000)) != 0 ] || ( : ); done
     [ $_status = 0 ] || for _file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
         while read -r _key _value; do [ "$_key" != oom_kill ] || _kills=$_value; done <$_file
     done

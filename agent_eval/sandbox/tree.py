@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,6 +27,10 @@ _OPEN = r"-exec chmod u+rx {} \;"
 _FIND = (
     rf"find . -printf '//%M/%s/%i %C@/%p\n' {_CLOSED} {_OPEN} 2>/dev/null || "
     rf"find . {_CLOSED} -exec {_STAT} {{}} \; {_OPEN} -o -exec {_STAT} {{}} +"
+)
+# In an overlay, a change gives each folder above it a new change time, so older folders need not be entered.
+_FIND_NEWER = (
+    rf"find . -printf '//%M/%s/%i %C@/%p\n' -type d ! -path . ! -newerct @{{}} -prune -o {_CLOSED} {_OPEN} 2>/dev/null"
 )
 # The kernel, the daemon and we make these anew for each sandbox.
 _MADE_ANEW = f"/proc /sys /dev /.dockerenv /etc/hosts /etc/hostname /etc/resolv.conf /etc/mtab {TOOLS}"
@@ -95,10 +100,10 @@ def read_files(shell: Shell, folder: str, paths: Iterable[str], limit: int) -> d
         return {path: content.read(size) for path, size in sizes.items()}
 
 
-def save_changes(shell: Shell, folder: str, start: Tree, target: IO[bytes]) -> None:
-    with _opened(shell, folder, enter(folder)) as now:
+def save_changes(shell: Shell, folder: str, start: Tree, target: IO[bytes], *, layered: bool) -> None:
+    with _opened(shell, folder, enter(folder), start if layered else None) as now:
         gone = sorted(start.keys() - now.keys())
-        changed = {path: entry for path, entry in now.items() if start.get(path) != entry}
+        changed = {path: entry for path, entry in now.items() if _differs(start.get(path), entry)}
         # Applying a change opens the folders above it; listing those that were closed closes them again.
         above = {parent for path in (*gone, *changed) for parent in parents(path)}
         changed |= {path: now[path] for path in above & now.keys() if now[path].mode & 0o700 != 0o700}
@@ -120,6 +125,11 @@ def save_changes(shell: Shell, folder: str, start: Tree, target: IO[bytes]) -> N
             write_changes(target, _changes(gone, {path: changed[path] for path in folders + files + links}, content))
 
 
+def _differs(before: Entry | None, after: Entry) -> bool:
+    """A folder's stamp moves with what is in it, which is no change of its own."""
+    return before != after and not (before and after.kind == "directory" and before.permissions == after.permissions)
+
+
 def _changes(gone: Iterable[str], changed: Tree, content: IO[bytes]) -> Iterator[Change]:
     yield from (Change(path, "deleted") for path in gone)
     for path, entry in changed.items():
@@ -129,16 +139,54 @@ def _changes(gone: Iterable[str], changed: Tree, content: IO[bytes]) -> Iterator
 
 
 @contextmanager
-def _opened(shell: Shell, folder: str, entering: str) -> Iterator[Tree]:
-    """The tree of a folder that a script line enters. But for the root's, its closed folders are open for the while."""
-    tree = _records(shell, entering + (_FIND_ALL if folder == "/" else _FIND), "./")
+def _opened(shell: Shell, folder: str, entering: str, lower: Tree | None = None) -> Iterator[Tree]:
+    """The tree of a folder that a script line enters. But for the root's, its closed folders are open for the while.
+
+    `lower` is the tree of the layer that the folder is an overlay on.
+    """
+    tree = _from_layer(shell, entering, lower) if lower and folder != "/" else None
+    if tree is None:
+        tree = _records(shell, entering + (_FIND_ALL if folder == "/" else _FIND), "./")
     tree.pop(".", None)
     yield tree
-    closed = {
-        path: entry.mode for path, entry in tree.items() if entry.permissions[0] == "d" and entry.mode & 0o500 != 0o500
-    }
-    if closed and folder != "/":
+    if folder != "/":
+        _close_again(shell, entering, tree)
+
+
+def _close_again(shell: Shell, entering: str, tree: Tree) -> None:
+    if closed := {path: entry.mode for path, entry in tree.items() if _is_closed(entry)}:
         shell.check(entering + set_modes(closed), "restore the modes of folders")
+
+
+def _is_closed(entry: Entry) -> bool:
+    return entry.permissions[0] == "d" and entry.mode & 0o500 != 0o500
+
+
+def _changed_at(entry: Entry) -> str:
+    """Seconds as GNU find writes them. Until the year 2286, they sort as text."""
+    return entry.stamp.partition(" ")[2]
+
+
+def _from_layer(shell: Shell, entering: str, lower: Tree) -> dict[str, Entry] | None:
+    """The tree, without walking the folders that are still the lower layer's. None where that cannot be relied on."""
+    folders = [entry for entry in lower.values() if entry.permissions[0] == "d"]
+    newest = max(map(_changed_at, folders), default="")
+    # On a file system that counts whole seconds, a folder could change and keep its time.
+    if not re.fullmatch(r"\d{10}\.0*[1-9]\d*", newest) or any(map(_is_closed, folders)):
+        return None
+    tree = _records(shell, entering + _FIND_NEWER.replace("@{}", f"@{newest}"), "./")
+    tree.pop(".", None)
+    skipped = {path for path, entry in tree.items() if entry.permissions[0] == "d" and _changed_at(entry) <= newest}
+    # A folder that was moved, or a clock that was set back, shows as an old folder that the layer does not have there.
+    if any(lower.get(path) != tree[path] for path in skipped):
+        _close_again(shell, entering, tree)
+        return None
+    for path, entry in lower.items():  # Folders stand before what they hold.
+        if path.rpartition("/")[0] in skipped:
+            tree[path] = entry
+            if entry.permissions[0] == "d":
+                skipped.add(path)
+    return tree
 
 
 def _records(shell: Shell, script: str, prefix: str) -> dict[str, Entry]:
@@ -156,7 +204,7 @@ def _records(shell: Shell, script: str, prefix: str) -> dict[str, Entry]:
             if len(path) > _MAX_PATH:
                 raise Damaged(f"the workspace holds a path of more than {_MAX_PATH:,} characters")
             if permissions[0] == "d":
-                tree[path] = Entry(permissions, 0, "")
+                tree[path] = Entry(permissions, 0, stamp)
             elif permissions[0] in _KINDS:
                 tree[path] = Entry(permissions, abs(int(size)), stamp)
             else:  # Sockets, pipes and devices cannot be carried over, so they count as absent.

@@ -35,6 +35,13 @@ def test_a_command_has_its_input_variables_streams_and_code(anywhere):
         output(sandbox, 'touch /tmp/x "$HOME/x" /opt/agent-eval/x')
 
 
+def test_an_orphan_that_dies_last_is_reaped(anywhere):
+    backend, image = anywhere
+    with backend.start(image, Limits()) as sandbox:
+        for _ in range(20):
+            assert sandbox.run("sleep 100 & while :; do :; done & sleep 0.01", timeout=30).code == 0
+
+
 def test_no_process_outlives_its_command(anywhere):
     backend, image = anywhere
     with backend.start(image, Limits()) as sandbox:

@@ -7,7 +7,7 @@ import pytest
 
 from agent_eval.core.secrets import Secrets
 from agent_eval.sandbox.changes import Change, write_changes
-from agent_eval.sandbox.protocol import Damaged, Limits
+from agent_eval.sandbox.protocol import Damaged, Limits, Setup
 from tests.support.sandboxes import output, saved, summary, tar_of
 
 ODD_NAMES = ["a b", "-rf", "new\nline\n", "back\\nslash", "quo'te\"", "é*", "bad\udcff", "long" * 50, "$(id)"]
@@ -61,6 +61,28 @@ def test_every_change_is_carried_to_a_fresh_sandbox(anywhere):
         for probe in (MODES, STATE):
             assert output(second, probe) == output(first, probe)
         assert second.read(["/tmp/stays"], 100) == {}
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "cp -p a/b/c/f /tmp/time; printf 9 >a/b/c/f; touch -r /tmp/time a/b/c/f",
+        "chmod +x a/b/c/f",
+        "rm a/b/c/f",
+        "chmod 500 a/b/c",
+        "mv a t; mv x a; mv t x",
+        "mv a/b t; mv x/b a/b; mv t x/b",
+        "ln a/b/c/f hard; printf 9 >hard",
+    ],
+)
+def test_a_lone_change_deep_in_untouched_folders_is_carried(backend, image, work):
+    deep = backend.prepare(image, [Setup("mkdir -p a/b/c x/b/c; printf 1 >a/b/c/f; printf 2 >x/b/c/f")])
+    probe = "find a x -exec stat -c '%a %n' {} + | sort; find a x -type f -exec md5sum {} + | sort"
+    with backend.start(deep, Limits()) as first, backend.start(deep, Limits()) as second:
+        before = output(first, probe)
+        output(first, work)
+        second.apply_changes(saved(first))
+        assert output(second, probe) == output(first, probe) != before
 
 
 def test_files_are_written_read_and_listed(anywhere):
