@@ -1,8 +1,10 @@
 import os
+import re
 import signal
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 from agent_eval.sandbox.backends import remove_leftovers
@@ -28,3 +30,15 @@ def pytest_configure(config):
         remove_tree(Path(cache))
 
     config.add_cleanup(remove)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Outside CI, a machine that cannot reach the model hub skips the tests that need a model."""
+    try:
+        return (yield)
+    except Exception as error:
+        unreachable = re.search(r"could not be downloaded|embedding model \S+ could not be loaded", str(error))
+        if unreachable and item.get_closest_marker("model") and not os.environ.get("CI"):
+            pytest.skip("the model could not be downloaded")
+        raise

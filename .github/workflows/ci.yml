@@ -22,4 +22,7 @@ jobs:
           node-version: 22
       - name: Allow the local sandbox
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: bash .ci/run
+      # Some tests start a daemon of their own, which takes root and a machine without Docker's bridge.
+      - name: Stop the runner's Docker
+        run: sudo systemctl stop docker.socket docker.service && sudo ip link delete docker0
+      - run: sudo env PATH="$PATH" CI=true bash .ci/run

@@ -52,6 +52,8 @@ def publish(folder, address, version):
 
 @pytest.fixture
 def tiny(lab, tmp_path, monkeypatch):
+    if not shutil.which("npm"):
+        pytest.skip("needs npm")
     lab.project.write(
         {
             "plugin/tiny_agent.py": PLUGIN,

@@ -59,7 +59,15 @@ def why_no_local():
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and (reason := why_no_docker()):
-        (pytest.fail if os.environ.get("AGENT_EVAL_REQUIRE_DOCKER") == "1" else pytest.skip)(reason)
+        pytest.skip(reason)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("docker") and os.environ.get("AGENT_EVAL_REQUIRE_DOCKER") == "1":
+        report.outcome, report.longrepr = "failed", f"a Docker test may not be skipped here. {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")
