@@ -48,7 +48,7 @@ def commands() -> click.Group:
 
 def main() -> None:
     # A command's objects mostly live until it ends, so searching them for cycles, then and at exit, is time lost.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(10_000, 50, 100)
     try:
         commands()()
     finally:
