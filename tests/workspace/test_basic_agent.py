@@ -29,6 +29,9 @@ def test_the_demo_runs_with_a_real_model(project, cli, local_sandbox):
     pytest.importorskip("mistralrs")
     for folder in ("experiments", "scenarios", "fixtures", "graders", "treatments"):
         shutil.copytree(REPOSITORY / folder, folder)
+    # The model slows greatly while other tests use the processors.
+    for scenario in project.root.glob("scenarios/*.yaml"):
+        scenario.write_text(scenario.read_text().replace("timeout: 120", "timeout: 600"))
     cli("run", "experiments/demo.yaml", "--out", "out", "--sandbox", "local", "--trials", 1)
     assert all(int(row["output_tokens"]) > 5 for row in project.table())
     assert "passed" in {row["status"] for row in project.table("capabilities")}
