@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from agent_eval.api.options import Options
@@ -10,7 +11,7 @@ from agent_eval.api.places import results_folder
 from agent_eval.core.pins import Pin
 from agent_eval.results.planning import planned
 from agent_eval.results.records import Manifest
-from agent_eval.results.run import stored_runs
+from agent_eval.results.run import recent_runs
 from agent_eval.runner.manifest import describe
 from agent_eval.runner.schedule import Schedule
 from agent_eval.runner.session import open_session
@@ -74,9 +75,9 @@ def plan_experiment(experiment: AnyExperiment, results: Path | None = None) -> P
 def estimate(manifest: Manifest, rounds: int, results: Path) -> Estimate:
     wanted = {(scenario.name, agent.key) for scenario in manifest.scenarios for agent in manifest.agents}
     scenarios = {name for name, _ in wanted}
-    alike = [run for run in stored_runs(results) if any(s.name in scenarios for s in run.manifest.scenarios)]
+    alike = (run for run in recent_runs(results) if any(s.name in scenarios for s in run.manifest.scenarios))
     costs, seconds = defaultdict(list), defaultdict(list)
-    for run in alike[-RUNS_CONSULTED:]:
+    for run in islice(alike, RUNS_CONSULTED):
         for key, record in run.trials.items():
             if key[:2] in wanted and record.status != "error":
                 judged = (record.grade.usage and record.grade.usage.cost_usd) or 0

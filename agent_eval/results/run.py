@@ -4,10 +4,12 @@ import gc
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from agent_eval.core.errors import InputError, Place, choices
 from agent_eval.core.evidence import Evidence
@@ -17,6 +19,7 @@ from agent_eval.results.records import FORMAT, Manifest, TrialKey, TrialRecord
 MANIFEST = "run.json"
 RECORDS = "trials.jsonl"
 PINS = "pins"
+START_BYTES = 2048
 
 
 @contextmanager
@@ -88,20 +91,32 @@ def _sharing(record: TrialRecord, known: dict[tuple[object, ...], Capability]) -
     return record
 
 
-def stored_runs(results: Path) -> list[Run]:
-    """The runs in a results folder that can be read, oldest first."""
+def _newest_first(results: Path) -> list[tuple[Run, str]]:
+    """Each run with its id. Both stand at the start of a manifest, and the rest may be megabytes."""
     dated = []
-    for path in sorted(results.glob(f"*/{MANIFEST}")):
+    for path in results.glob(f"*/{MANIFEST}"):
+        try:
+            with path.open("rb") as file:
+                start = from_json(file.read(START_BYTES), allow_partial=True)
+            start = start if "created" in start else json.loads(path.read_bytes())
+            dated.append((datetime.fromisoformat(start["created"]).timestamp(), path, str(start["id"])))
+        except (OSError, ValueError, KeyError, TypeError):
+            # A damaged run that may be the latest is not passed over: reading it then says what is wrong.
+            dated.append((path.lstat().st_mtime, path, path.parent.name))
+    return [(Run(path.parent), name) for _, path, name in sorted(dated, reverse=True)]
+
+
+def recent_runs(results: Path) -> Iterator[Run]:
+    """The runs in a results folder that can be read, newest first. Each is read when it is reached."""
+    for run, _ in _newest_first(results):
         with suppress(InputError):
-            dated.append(((run := Run(path.parent)).manifest.created, run))
-    return [run for _, run in sorted(dated, key=lambda pair: pair[0])]
+            if run.manifest:
+                yield run
 
 
-def _latest(readable: list[Run], results: Path) -> Run:
-    """A damaged run that may be the latest is not passed over: reading it then says what is wrong."""
-    damaged = set(results.glob(f"*/{MANIFEST}")) - {run.folder / MANIFEST for run in readable}
-    newer = [path for path in damaged if path.stat().st_mtime > readable[-1].manifest.created.timestamp()]
-    return Run(newer[0].parent) if newer else readable[-1]
+def stored_runs(results: Path) -> list[Run]:
+    """The same, oldest first."""
+    return list(recent_runs(results))[::-1]
 
 
 def find_run(name: str | Path, results: Path) -> Run:
@@ -109,9 +124,8 @@ def find_run(name: str | Path, results: Path) -> Run:
     for folder in (Path(name), results / name):
         if (folder / MANIFEST).is_file():
             return Run(folder)
-    runs = {run.manifest.id: run for run in stored_runs(results)}
-    if name == "latest" and runs:
-        return _latest(list(runs.values()), results)
-    if name in runs:
-        return runs[str(name)]
-    raise InputError(f"there is no run '{name}', as a folder or in {results}", choices(str(name), runs, "runs"))
+    runs = _newest_first(results)
+    if found := next((run for run, its_id in runs if name in ("latest", its_id)), None):
+        return found
+    remedy = choices(str(name), {its_id for _, its_id in runs}, "runs")
+    raise InputError(f"there is no run '{name}', as a folder or in {results}", remedy)
