@@ -27,6 +27,7 @@ def merge(runs: Sequence[str | Path | Run], options: Options | None = None) -> O
         update={
             "id": new_id(first.name),
             "created": datetime.now(UTC),
+            "folder": None,
             "shard": None,
             "environment": {label: ", ".join(values) for label, values in facts.items()},
         }

@@ -51,6 +51,8 @@ def regrade(run: str | Path | Run, options: Options | None = None, observer: Obs
         update={
             "id": new_id(f"{original.manifest.name}-regraded"),
             "created": datetime.now(UTC),
+            "sources": tuple(map(str, experiment.sources)),
+            "folder": None,
             "regraded_from": original.manifest.id,
             "scenarios": tuple(map(scenario_entry, experiment.scenarios)),
         }
@@ -78,7 +80,7 @@ def _ungraded(record: TrialRecord) -> TrialRecord:
 
 
 def _with_todays_graders(run: Run, observer: Observer) -> AnyExperiment:
-    paths = working_paths(run.manifest)
+    paths = working_paths(run)
     observer.say(f"Taking the graders from {', '.join(map(shown, paths))}")
     working = load(paths, run.manifest.selection, observer.resources())
     today = {scenario.name: scenario for scenario in working.scenarios}
@@ -94,4 +96,4 @@ def _with_todays_graders(run: Run, observer: Observer) -> AnyExperiment:
             observer.say(f"warning: {scenario.name} has changed in what the agent meets. Only a new run tests that.")
     if added := today.keys() - {scenario.name for scenario in scenarios}:
         observer.say(f"warning: the run has no trials of {counted(len(added), 'scenario')} that the files now have.")
-    return dataclasses.replace(experiment, scenarios=scenarios, waive=working.waive)
+    return dataclasses.replace(experiment, scenarios=scenarios, waive=working.waive, sources=working.sources)

@@ -80,7 +80,7 @@ def resume(run: str | Path | Run, options: Options | None = None, observer: Obse
             from agent_eval.api.machine import clean
 
             clean()
-        working = reload(manifest, observer)
+        working = reload(stored, observer)
         changed = changes_since(manifest, working) if working else {}
         for part, how in changed.items():
             observer.say(f"Changed since the run began, which goes on with its own copy: {part}{how}")

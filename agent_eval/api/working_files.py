@@ -1,29 +1,40 @@
 """Today's files, set beside what a run pinned."""
 
+import os
 from pathlib import Path
 
 from agent_eval.api.options import Observer
 from agent_eval.api.places import project_folder
 from agent_eval.core.errors import InputError
 from agent_eval.results.records import Manifest
+from agent_eval.results.run import Run
 from agent_eval.runner.loading import load
 from agent_eval.runner.manifest import describe
 from agent_eval.spec.experiment import AnyExperiment
 
 
-def working_paths(manifest: Manifest) -> list[Path]:
-    """The run's files. One that is gone is sought in this project, which may have moved or be another checkout."""
+def working_paths(run: Run) -> list[Path]:
+    """The run's files: in the copy of the project that holds the run, or where they were, or else in this project."""
 
     def found(source: Path) -> Path:
         tails = (project_folder().joinpath(*source.parts[start:]) for start in range(1, len(source.parts)))
-        return next(filter(Path.exists, (source, *tails)), source)
+        return next(filter(Path.exists, (_copied_along(run, source), source, *tails)), source)
 
-    return [found(Path(source)) for source in manifest.sources]
+    return [found(Path(os.path.abspath(source))) for source in run.manifest.sources]
 
 
-def reload(manifest: Manifest, observer: Observer) -> AnyExperiment | None:
+def _copied_along(run: Run, source: Path) -> Path:
+    if run.manifest.folder is None:
+        return source
+    project = Path(os.path.commonpath([source, run.manifest.folder]))
+    inside, now = Path(run.manifest.folder).relative_to(project).parts, Path(os.path.abspath(run.folder)).parts
+    depth = len(now) - len(inside)
+    return Path(*now[:depth], source.relative_to(project)) if now[depth:] == inside else source
+
+
+def reload(run: Run, observer: Observer) -> AnyExperiment | None:
     try:
-        return load(working_paths(manifest), manifest.selection, observer.resources())
+        return load(working_paths(run), run.manifest.selection, observer.resources())
     except InputError as error:
         observer.say(f"The run's working files have changed, and no longer load: {error.place or ''} {error.cause}")
         return None

@@ -52,6 +52,8 @@ class Manifest(Model):
     """The experiment's name."""
     sources: tuple[str, ...] = ()
     """The files or folders that the run was started from."""
+    folder: str | None = None
+    """Where the run was made, which tells whether it has been copied along with its sources."""
     selection: Selection = Selection()
     created: datetime
     version: str

@@ -42,7 +42,8 @@ class RunWriter:
         self._synced = 0.0
 
     def save_manifest(self, manifest: Manifest) -> None:
-        replace_file(self.folder / MANIFEST, manifest.model_dump_json(indent=1).encode())
+        placed = manifest.model_copy(update={"folder": manifest.folder or os.path.abspath(self.folder)})
+        replace_file(self.folder / MANIFEST, placed.model_dump_json(indent=1).encode())
 
     def append(self, record: TrialRecord) -> None:
         line = record.model_dump_json(exclude_defaults=True).encode() + b"\n"

@@ -171,6 +171,17 @@ def test_regrade_uses_the_new_grader_on_the_old_work(project, cli, local_sandbox
     assert "regraded" in cli("show", "latest").stdout
 
 
+def test_regrade_in_a_copied_project_takes_the_copys_graders(project, cli, local_sandbox, monkeypatch):
+    lay_out(project, trials=1)
+    cli("run", EXPERIMENT, "--sandbox", "local")
+    copy = shutil.copytree(project.root, project.root.with_name("copy"))
+    monkeypatch.chdir(copy)
+    tests = copy / "graders/sum/test_sum.py"
+    for name in ("test_second", "test_third"):
+        tests.write_text(f"{tests.read_text()}\ndef {name}():\n    from calc import add\n")
+        assert name in cli("regrade", "latest").stdout
+
+
 def test_three_merged_shards_give_the_comparison_of_one_run(project, cli, local_sandbox):
     lay_out(project, f"[ $AGENT_EVAL_TRIAL = 2 ] || {SOLVE_IF_GUIDED}", trials=4)
     cli("run", EXPERIMENT, "--out", "out", "--sandbox", "local")
