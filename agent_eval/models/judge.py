@@ -78,7 +78,8 @@ def judge(
 ) -> tuple[Capability, Usage]:
     """Raises InfrastructureError when the judge gives no usable verdict, since that says nothing about the agent."""
     work = _render(material, MATERIAL_LIMIT if endpoint.local is None else MATERIAL_LIMIT // 20)
-    usages = []
+    # The judge may be at another provider than the one that the agent's secrets were meant for.
+    work, usages = providers.secrets.scrub_text(work), []
     for _ in range(_TRIES):
         # Both are drawn after the agent has finished, so it can neither close the fence nor sign a verdict.
         fence, nonce = secrets.token_hex(8), secrets.token_hex(8)

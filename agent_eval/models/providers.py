@@ -30,7 +30,7 @@ class Providers:
         spent: float = 0,
         say: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self._secrets = secrets
+        self.secrets = secrets
         self._say = say
         self._budget = Budget(max_cost, spent)
         self._lock = threading.Lock()
@@ -158,7 +158,7 @@ class Providers:
                 f"a coding agent cannot use {endpoint.model}",
                 "Use the basic agent, or serve the model with Ollama or vLLM and give base_url.",
             )
-        route = resolve(endpoint, self._secrets, wire, subscription)
+        route = resolve(endpoint, self.secrets, wire, subscription)
         if max_cost is not None or self.limited:
             require_price(route)
         return route

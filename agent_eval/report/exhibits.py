@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeGuard
 from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
-from agent_eval.core.evidence import DIFF, GRADER_LOG, OUTPUT, TRANSCRIPT
+from agent_eval.core.evidence import DIFF, GRADER_LOG, MASKS, OUTPUT, TRANSCRIPT
 from agent_eval.core.outcomes import Capability
 from agent_eval.core.text import clip
 from agent_eval.core.transcript import Step, Transcript
@@ -147,7 +147,7 @@ def _paths(run: Run, trial: TrialRecord) -> list[Path]:
     folder = run.evidence(trial).folder.resolve()
     if not (folder.is_dir() and folder.is_relative_to(run.folder.resolve())):
         return []
-    names = {entry.name for entry in os.scandir(folder) if entry.is_file(follow_symlinks=False)}
+    names = {entry.name for entry in os.scandir(folder) if entry.is_file(follow_symlinks=False)} - {MASKS}
     ordered = [*(name for name in TITLES if name in names), *sorted(names - TITLES.keys())]
     return [folder / name for name in ordered[:MOST_FILES]]
 

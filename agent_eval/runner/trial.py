@@ -48,13 +48,14 @@ def run_job(job: Job, session: Session, folder: Path) -> TrialRecord:
         if attempt is None:
             evidence.clear()  # An attempt that was killed before it was recorded had the same folder.
             attempt = bench.attempt(cell, job.key.trial, evidence)
+        evidence = evidence.unmasked()
         grade = bench.grade(cell, attempt, evidence) if POLICY[attempt.ending].scored else Grade()
     except Exception as error:
-        return _storable(lost_record(job, error, started, attempt), secrets)
+        return _storable(lost_record(job, error, started, attempt), secrets, evidence.secrets)
     status, reason = _result(attempt, grade)
     score = None if status == "error" else _score(grade)
     record = job.record(started=started, status=status, reason=reason, score=score, attempt=attempt, grade=grade)
-    return _storable(record, secrets)
+    return _storable(record, secrets, evidence.secrets)
 
 
 def lost_record(
@@ -99,8 +100,11 @@ def _fault(error: Exception) -> tuple[Ending, str]:
     return Ending.BROKEN, f"a fault in agent-eval: {error!r}\n{''.join(traceback.format_tb(error.__traceback__)[-3:])}"
 
 
-def _storable(record: TrialRecord, secrets: Secrets) -> TrialRecord:
-    """Messages quote the agent, so they may hold secrets or broken characters, and be of any length."""
+def _storable(record: TrialRecord, for_names: Secrets, secrets: Secrets) -> TrialRecord:
+    """Messages quote the agent, so they may hold secrets or broken characters, and be of any length.
+
+    Names are masked alike in every trial, since results are counted by them.
+    """
 
     with contextlib.suppress(ValueError):  # A broken character.
         text = record.model_dump_json()
@@ -111,14 +115,16 @@ def _storable(record: TrialRecord, secrets: Secrets) -> TrialRecord:
         if isinstance(value, str):
             return secrets.scrub_text(value)
         if isinstance(value, dict):
-            return {clean(key): clean(item) for key, item in value.items()}
+            return {for_names.scrub_text(key): clean(item) for key, item in value.items()}
         return [clean(item) for item in value] if isinstance(value, list) else value
 
-    def short(text: str) -> str:
-        return clip(secrets.scrub_text(text), LONGEST_MESSAGE)
+    def short(text: str, by: Secrets = secrets) -> str:
+        return clip(by.scrub_text(text), LONGEST_MESSAGE)
 
     capabilities = tuple(
-        c.model_copy(update={"name": short(c.name), "message": short(c.message), "quotes": (*map(short, c.quotes),)})
+        c.model_copy(
+            update={"name": short(c.name, for_names), "message": short(c.message), "quotes": (*map(short, c.quotes),)}
+        )
         for c in record.grade.capabilities
     )
     grade = record.grade.model_copy(update={"capabilities": capabilities, "details": clean(record.grade.details)})

@@ -64,10 +64,10 @@ def _withhold(value: str, info: ValidationInfo) -> str:
 
 _SENSITIVE = re.compile(r"auth|key|token|secret|passw|cookie|credential|signature", re.IGNORECASE)
 _URL_CREDENTIAL = re.compile(rf"(?<=://)[^/\s]+(?=@)|[?&][^=&]*(?:{_SENSITIVE.pattern})[^=&]*=([^&#]+)", re.IGNORECASE)
-# What is withheld is also masked in the work that is graded, where an ordinary word must be left alone.
+# What is withheld is also masked in the evidence, where an ordinary word should be left alone.
 _CREDENTIAL_NAME = re.compile(rf"({_SENSITIVE.pattern}|authorization|password|passwd|credentials)$", re.IGNORECASE)
 _SETTING = re.compile(r"[A-Za-z][a-z]{0,11}|\d{1,9}")
-_KEY = re.compile(r"(?![/.~])\S{16,}")
+_KEY = re.compile(r"(?![/.~])\S+")
 _LOGIN = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)")
 
 
@@ -79,10 +79,10 @@ def _withhold_values(values: dict[str, str], info: ValidationInfo) -> dict[str, 
 
 
 def _withhold_variables(values: dict[str, str], info: ValidationInfo) -> dict[str, str]:
-    """Most variables are settings, so only what is plainly a key, or a password in a URL, is taken for a credential."""
+    """Most variables are settings, so a plain word, a number or a path is no credential, whatever its name."""
 
     def kept(name: str, value: str) -> str:
-        if _CREDENTIAL_NAME.search(name) and _KEY.fullmatch(value):
+        if _CREDENTIAL_NAME.search(name) and _KEY.fullmatch(value) and not _SETTING.fullmatch(value):
             return _withhold(value, info)
         return _LOGIN.sub(lambda login: _withhold(login[0], info), value)
 

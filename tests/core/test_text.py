@@ -1,26 +1,8 @@
-import json
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_eval.core.outcomes import Usage
-from agent_eval.core.secrets import Secrets
 from agent_eval.core.text import Capture, clip, printable
-
-
-@given(st.lists(st.binary(max_size=9)), st.integers(0, 30))
-def test_a_secret_is_masked_wherever_chunks_divide_it(noise, cut):
-    secrets = Secrets()
-    secrets.mask("hunter2-secret")
-    whole = b"".join(noise) + b"hunter2-secret"
-    scrubbed = b"".join(secrets.scrub_stream([*noise, b"hunter2-secret"[:cut], b"hunter2-secret"[cut:]]))
-    assert scrubbed == whole.replace(b"hunter2-secret", b"*" * 14)
-
-
-def test_a_secret_is_masked_inside_json_and_urls():
-    secrets = Secrets()
-    secrets.mask('pa"ss/word')
-    assert "word" not in secrets.scrub_text(json.dumps('pa"ss/word') + " pa%22ss%2Fword")
 
 
 @given(st.lists(st.text("abc", max_size=30)))

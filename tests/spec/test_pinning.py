@@ -107,6 +107,7 @@ def test_a_link_out_of_a_fixture_is_refused(project, target):
 
 def test_spelt_out_credentials_are_withheld_and_settings_are_not(project):
     hidden = {"SERVICE_API_KEY": "sk-0123456789abcdef", "DATABASE_URL": "postgres://app:sesame77@db/app"}
+    hidden["DB_PASSWORD"] = "hunter2"
     settings = {"MAX_TOKENS": "100000", "AUTH_MODE": "default"}
     server = {"mcp": {"docs": {"command": "serve", "env": settings}}}
     lay_out(project, treatments={"env": {"env": hidden | settings | {"SORT_KEY": "created"}}, "server": server})
@@ -114,6 +115,7 @@ def test_spelt_out_credentials_are_withheld_and_settings_are_not(project):
     stored, secrets = describe(experiment, 0).model_dump_json(), experiment.resources.secrets
     assert "sk-0123" not in stored
     assert "sesame77" not in stored
+    assert "hunter2" not in stored
     assert {name: secrets.expand(experiment.arms["env"].env[name]) for name in hidden} == hidden
     assert secrets.scrub_text("default 100000 created app:sesame77") == "default 100000 created ************"
 

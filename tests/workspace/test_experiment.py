@@ -115,6 +115,29 @@ def test_a_secret_is_in_no_stored_file(project, cli, sandbox_name, monkeypatch):
     assert {row["status"] for row in project.table("capabilities")} == {"passed"}
 
 
+def test_work_that_holds_a_secret_is_graded_as_it_was_left(project, cli, local_sandbox, monkeypatch):
+    token = "s3cr3t-0f-the-h0use-that-jack-built-l0ng-ag0-and-far-away-42"
+    monkeypatch.setenv("MY_TOKEN", token)
+    grader = """
+        from pathlib import Path
+
+        def test_copied(final_message):
+            assert Path("copy.txt").read_text()[:3] == final_message[:3] == "s3c"
+
+        def test_shortened_by_pytest():
+            assert Path("copy.txt").read_text() == "x"
+    """
+    agents = [{"name": "a", "command": "echo $MY_TOKEN | tee copy.txt", "secrets": ["MY_TOKEN"]}]
+    lay_out(project, scenario={"guards": []}, files={"graders/sum/test_sum.py": grader}, agents=agents, treatments={})
+    shutil.rmtree("graders/sum/solutions")
+    cli("run", EXPERIMENT, "--out", "out", "--sandbox", "local")
+    cli("regrade", "out", "--out", "again")
+    for run in ("out", "again"):
+        assert [row["status"] for row in project.table("capabilities", run)] == ["passed", "failed"]
+        stored = b"".join(path.read_bytes() for path in (project.root / run).rglob("*") if path.is_file())
+        assert [at for at in range(len(token) - 5) if token[at : at + 6].encode() in stored] == []
+
+
 @pytest.mark.docker
 def test_an_image_needs_no_pytest(project, cli):
     lay_out(project, scenario={"image": image_without_pytest()})

@@ -158,8 +158,8 @@ class WorkspaceBench:
         scenario, stage, transcript = cell.scenario, self._stage(cell), evidence.transcript()
         results, (expected, timeout) = Results(), self._expected(cell)
         with ExitStack() as stack:
-            saved = evidence.folder / CHANGES
-            changes = stack.enter_context(saved.open("rb")) if saved.stat().st_size else None
+            saved = (evidence.folder / CHANGES).stat().st_size
+            changes = stack.enter_context(evidence.open(CHANGES)) if saved else None
             sandbox = stack.enter_context(grading_sandbox(self.backend, scenario, stage.image))
             diff = patches(changes, sandbox) if changes else {}
             evidence.write(DIFF, "".join(diff.values()))
