@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, cast
@@ -11,6 +12,7 @@ from agent_eval.models.providers import Providers
 from agent_eval.results.records import Manifest
 from agent_eval.results.run import Run
 from agent_eval.runner.loop import Progress
+from agent_eval.runner.session import Session
 from agent_eval.spec.document import Resources
 from agent_eval.spec.store import Store
 
@@ -28,6 +30,8 @@ class Observer:
     """Called often, with the same object each time."""
     stop: threading.Event = field(default_factory=threading.Event)
     """Set it to stop the run, as Ctrl-C does."""
+    preparing: Callable[[Session], AbstractContextManager[object]] = nullcontext
+    """Entered around the checks before the first trial, which do not look at `stop`."""
 
     def resources(self) -> Resources:
         return Resources(Store(self.say))

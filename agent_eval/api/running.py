@@ -15,7 +15,7 @@ from agent_eval.api.working_files import changes_since, reload
 from agent_eval.core.errors import FatalError, InputError
 from agent_eval.core.findings import Finding
 from agent_eval.results.records import Manifest, TrialRecord
-from agent_eval.results.run import PINS, Run
+from agent_eval.results.run import PINS, STOP, Run
 from agent_eval.results.writer import RunWriter, require_empty, writing
 from agent_eval.runner.executors import executor_for
 from agent_eval.runner.loading import load
@@ -50,7 +50,8 @@ def run_experiment(
     manifest = _manifest(experiment, options)
     schedule = Schedule(manifest)
     with open_session(experiment, options.context(experiment.resources, observer.say, manifest.seed)) as session:
-        manifest = preflight(session, manifest)
+        with observer.preparing(session):
+            manifest = preflight(session, manifest)
         with writing(options.out or results_folder(options.results) / manifest.id, new=True) as writer:
             experiment.resources.store.share(manifest.pins(), writer.folder / PINS)
             writer.save_manifest(manifest)
@@ -89,7 +90,8 @@ def resume(run: str | Path | Run, options: Options | None = None, observer: Obse
         options = dataclasses.replace(options.on_sandbox_of(manifest), max_cost=options.max_cost or manifest.max_cost)
         context = options.context(resources, observer.say, manifest.seed, _spent(stored))
         with open_session(restore(stored, resources), context) as session:
-            findings = dict.fromkeys((*manifest.findings, *_moved(manifest, session)))
+            with observer.preparing(session):
+                findings = dict.fromkeys((*manifest.findings, *_moved(manifest, session)))
             writer.save_manifest(manifest.model_copy(update={"max_cost": options.max_cost, "findings": (*findings,)}))
             earlier = list(stored.trials.values())
             return carry_out(session, Schedule(manifest, earlier), writer, options, observer, earlier)
@@ -127,7 +129,7 @@ def carry_out(
     observer: Observer,
     earlier: Sequence[TrialRecord] = (),
 ) -> Outcome:
-    signals, run = Signals(observer.stop), Run(writer.folder)
+    signals, run = Signals(observer.stop, writer.folder / STOP), Run(writer.folder)
     with executor_for(session, run, options.ray) as executor, signals.handled():
         loop = Loop(session, plan, executor, writer, signals, observer.progress, earlier)
         observer.started(run)

@@ -19,6 +19,8 @@ from agent_eval.results.records import FORMAT, Manifest, TrialKey, TrialRecord
 MANIFEST = "run.json"
 RECORDS = "trials.jsonl"
 PINS = "pins"
+STOP = "stop-requested"
+"""An empty file, by which another process asks the one that is writing the run to stop."""
 START_BYTES = 2048
 
 

@@ -14,7 +14,7 @@ from agent_eval.core.errors import InputError, Place
 from agent_eval.core.files import replace_file
 from agent_eval.core.model import digest
 from agent_eval.results.records import Manifest, TrialKey, TrialRecord
-from agent_eval.results.run import MANIFEST, RECORDS
+from agent_eval.results.run import MANIFEST, RECORDS, STOP
 
 
 def _slug(text: str, length: int) -> str:
@@ -77,6 +77,7 @@ def writing(folder: Path, *, new: bool) -> Iterator[RunWriter]:
             remedy = "Wait for it to end, or stop it first."
             raise InputError("another process is writing this run", remedy, Place(str(folder))) from None
         _end_last_line(descriptor, folder / RECORDS)
+        (folder / STOP).unlink(missing_ok=True)  # It was meant for an earlier writer.
         yield RunWriter(folder, descriptor)
     finally:
         os.close(descriptor)

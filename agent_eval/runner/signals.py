@@ -1,10 +1,12 @@
 """What happens to the harness from outside while trials run: being told to stop, and being suspended."""
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 # Clocks are set by less than this, and machines sleep for longer.
 SLEEP_SECONDS = 10
@@ -13,14 +15,14 @@ PATIENCE_SECONDS = 5
 
 
 class Signals:
-    def __init__(self, stop: threading.Event | None = None) -> None:
-        self._event = stop or threading.Event()
+    def __init__(self, stop: threading.Event, request: Path) -> None:
+        self._event, self._request = stop, request
         self._asked: float | None = None
         self._continued = 0
 
     @property
     def stop(self) -> bool:
-        return self._asked is not None or self._event.is_set()
+        return self._asked is not None or self._event.is_set() or os.access(self._request, os.F_OK)
 
     def mark(self) -> tuple[int, float]:
         # The monotonic clock stands still while the machine sleeps, and the wall clock does not.
