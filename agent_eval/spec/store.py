@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_eval.core.errors import InputError
 from agent_eval.core.files import replacing
@@ -23,10 +24,18 @@ LARGE = 4 << 20
 SETTLED_SECONDS = 3
 
 
+class _Member(NamedTuple):
+    name: str
+    regular: bool
+    offset: int
+    size: int
+
+
 class Store:
     def __init__(self, say: Callable[[str], None] = lambda _: None) -> None:
         self.say = say
         self._hashes: dict[tuple[Path, frozenset[str]], str] = {}
+        self._indexes: dict[str, list[_Member]] = {}
 
     def pin(self, path: Path, source: str, skip: Collection[str] = CACHES) -> Pin:
         """Keep a file or folder as it is now. A path is read once in the life of a store."""
@@ -65,15 +74,15 @@ class Store:
 
     def files(self, pin: Pin, limit: int = 1 << 20) -> Iterator[tuple[str, bytes | None]]:
         """Each regular file's path and content. The content is None when it is larger than `limit`."""
-        with tarfile.open(self.archive(pin)) as archive:
-            for member in archive:
-                if member.isreg() and (file := archive.extractfile(member)):
-                    yield member.name, file.read() if member.size <= limit else None
+        with self.archive(pin).open("rb") as archive:
+            for member in self._members(pin):
+                if member.regular:
+                    archive.seek(member.offset)
+                    yield member.name, archive.read(member.size) if member.size <= limit else None
 
     def names(self, pin: Pin) -> list[str]:
         """The paths of its files and links."""
-        with tarfile.open(self.archive(pin)) as archive:
-            return [member.name for member in archive if not member.isdir()]
+        return [member.name for member in self._members(pin)]
 
     def text(self, pin: Pin, name: str | None = None) -> str:
         """A pinned file, or one file of a pinned folder, without byte order mark or carriage returns."""
@@ -96,6 +105,14 @@ class Store:
         """Take back what a run's folder holds."""
         for archive in folder.glob("*.tar"):
             _link(archive, cache_folder("content") / archive.name)
+
+    def _members(self, pin: Pin) -> list[_Member]:
+        """Parsing an archive's headers takes far longer than reading its files."""
+        if pin.hash not in self._indexes:
+            with tarfile.open(self.archive(pin)) as archive:
+                members = [_Member(m.name, m.isreg(), m.offset_data, m.size) for m in archive if not m.isdir()]
+            self._indexes[pin.hash] = members
+        return self._indexes[pin.hash]
 
     def _extract(self, pin: Pin, folder: str) -> None:
         with tarfile.open(self.archive(pin)) as archive:
