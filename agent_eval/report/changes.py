@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from pydantic import JsonValue
+
+from agent_eval.core.model import digest
 from agent_eval.core.text import counted
 from agent_eval.report import exports, outline
 from agent_eval.report.content import Report, Standing
@@ -159,7 +162,13 @@ def _pins(entry: Entry) -> dict[str, str]:
 
 
 def _settings(name: str, entry: Entry) -> dict[str, str]:
-    """The plain values of a definition, as far as a line can show them."""
+    """Each value of a definition. One that a line cannot show is named by its hash, unless pins stand for it."""
+    shown = {key: value for key, value in entry.spec.items() if value is not None and not _is_pinned(value, entry)}
     return {
-        f"{name}: {key}": as_text(value) for key, value in entry.spec.items() if value is not None and is_flat(value)
+        f"{name}: {key}": as_text(value) if is_flat(value) else digest(value)[:SHORT_HASH]
+        for key, value in shown.items()
     }
+
+
+def _is_pinned(value: JsonValue, entry: Entry) -> bool:
+    return not is_flat(value) and any(pin.hash in as_text(value) for pin in entry.pins)

@@ -97,12 +97,13 @@ def standing(cell: CellSummary) -> Standing:
 
 
 def faults(trial: TrialRecord) -> Iterator[tuple[str, str]]:
-    """Why a trial did not pass, as pairs of capability and message."""
+    """Why a trial did not pass, as pairs of capability and message. A cause is given once."""
     if trial.status == "passed":
         return
     missed = [(each.name, each.message or each.status) for each in trial.grade.capabilities if each.status != "passed"]
     if trial.ending != "finished" or not missed:
         yield "", trial.reason or trial.status
+        missed = [(name, message) for name, message in missed if not (trial.reason and message.endswith(trial.reason))]
     yield from missed
 
 

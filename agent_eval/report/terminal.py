@@ -1,5 +1,6 @@
 """A report as plain text."""
 
+import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +8,7 @@ from agent_eval.core.text import clip, counted, printable
 from agent_eval.report.content import Report
 from agent_eval.report.outline import Block, Listing, Statement, outline
 
-WIDTH = 110
+WIDEST = 110
 MOST_ROWS = 60
 
 
@@ -24,6 +25,10 @@ def one_line(text: str, limit: int = 300) -> str:
     return clip(printable(text).replace("\n", " ").replace("\t", " ").rstrip(), limit)
 
 
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((WIDEST, 0)).columns, 40), WIDEST)
+
+
 def _block(block: Block, most_rows: int | None) -> str:
     if isinstance(block, Statement):
         return _prose(block)
@@ -37,7 +42,7 @@ def _prose(statement: Statement) -> str:
 
 
 def _wrapped(text: str, indent: str) -> str:
-    lines = textwrap.wrap(text, WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(text, _width() - len(indent), break_long_words=False, break_on_hyphens=False)
     return "\n".join(indent + line for line in lines)
 
 
@@ -45,7 +50,7 @@ def _table(listing: Listing, most_rows: int | None) -> str:
     rows = [[one_line(cell) for cell in row] for row in (listing.header, *listing.rows[:most_rows])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [_line(row, widths) for row in rows]
-    if listing.prose and max(map(len, lines)) > WIDTH:
+    if listing.prose and max(map(len, lines)) > _width():
         # The sentences go below their rows.
         lines = [_line(rows[0][:-1], widths)]
         lines += [f"{_line(cells, widths)}\n{_wrapped(text, ' ' * 6)}".rstrip() for *cells, text in rows[1:]]

@@ -80,7 +80,8 @@ def _turn(turn: Turn, room: int) -> Iterator[str]:
         yield f"[... {counted(turn.skipped, 'step')} left out ...]"
     yield f"{step.step_id}. {step.source}" + (turn.caption and f"  <-- {turn.caption}")
     texts = [
-        step.message,
+        # An agent's own system prompt is pages long, and the same in every trial.
+        clip(step.message, 400) if step.source == "system" else step.message,
         *(f"calls {call.function_name} {as_text(call.arguments)}" for call in step.tool_calls or ()),
         *(f"result: {result.content or ''}" for result in (step.observation.results if step.observation else ())),
         *(f"{key}: {as_text(value)}" for key, value in (step.extra or {}).items()),
