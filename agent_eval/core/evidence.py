@@ -16,7 +16,7 @@ TRANSCRIPT = "transcript.json"
 OUTPUT = "output.txt"
 DIFF = "diff.patch"
 GRADER_LOG = "grader.log"
-MASKS = ".masks.json"
+MASKS = "masks.json"
 """For each file that had secrets, where they stood."""
 
 
