@@ -11,8 +11,21 @@ from hypothesis import strategies as st
 
 from agent_eval.results.records import TrialKey
 from agent_eval.runner.cluster.spreading import Spread
+from tests.cluster.two_nodes import OWN_CODE
 from tests.support.project import REPOSITORY
 from tests.support.workspace import EXPERIMENT, SOLVE_IF_GUIDED, evidence, lay_out, statuses
+
+OWN_FILES = {
+    "words.py": "HELLO = 'hello'",
+    "bot.py": "from words import HELLO\ndef run(text): return {'output': HELLO, 'node': 'greet'}",
+    "talks/answers.yaml": "suite: {name: a, agent: 'bot:run'}\n"
+    "scenarios: [{name: a, input: Hi, expected_output: hello}]",
+    "talks/calls.yaml": "suite: {name: b, agent: 'bot:run'}\n"
+    "scenarios: [{name: b, caller: {script: [Hi]}, assertions: [{visited: greet}]}]",
+    "chains/steps.py": "def add(given): return {'n': given['n'] + 1}",
+    "chains/line.yaml": "entry_points: {start: add}\nagents: {add: {run: 'steps:add', yields: {n: integer}}}",
+    "chained/one.yaml": "entry_point: start\ninput: {n: 1}\nexpected_outcomes: {add: {n: 2}}",
+}
 
 
 @given(st.permutations([TrialKey(s, "agent", arm, n) for s in "xy" for arm in "abc" for n in (1, 2, 3)]), st.data())
@@ -36,11 +49,14 @@ def test_a_cluster_that_loses_a_node_gives_what_one_machine_does(
     command = f"cat stamp; echo $MY_TOKEN; sleep 1.5; [ $AGENT_EVAL_TRIAL = 2 ] || {SOLVE_IF_GUIDED}"
     agent = {"name": "script", "command": command, "secrets": ["MY_TOKEN"]}
     lay_out(project, scenario={"setup": "cat /proc/sys/kernel/random/uuid >stamp"}, agents=[agent], trials=8)
+    project.write(OWN_FILES)
     cli("run", EXPERIMENT, "--out", "out", "--jobs", 6)
     with tempfile.TemporaryDirectory(prefix="ray") as logs:
         script = ["unshare", "--net", sys.executable, "-m", "tests.cluster.two_nodes", logs]
         subprocess.run(script, env=os.environ | {"PYTHONPATH": str(REPOSITORY)}, timeout=400, check=True)
 
+    for name, trials in zip(OWN_CODE, (8, 4), strict=True):
+        assert [row["status"] for row in project.table(run=f"{name}-out") if row["node"]] == ["passed"] * trials
     assert project.table("comparison", "paid")[0]["verdict"] == "helps"
     assert len(project.table(run="paid")) <= 20
     assert len({row["node"] for row in project.table(run="paid")}) == 2

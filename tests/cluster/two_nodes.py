@@ -1,4 +1,4 @@
-"""Makes runs on two Ray nodes: one that its budget stops and that is resumed, and one in which a node is killed.
+"""Makes runs on two Ray nodes: of the user's own code, one that its budget stops, and one in which a node is killed.
 
 It is started in a network namespace of its own, so the cluster has a loopback and nothing else. Each node has its own
 cache, and the second its own Docker daemon.
@@ -27,6 +27,7 @@ from tests.support.workspace import EXPERIMENT, FIXTURE
 
 ADDRESS = "127.0.0.1:6379"
 RAY = str(Path(sys.executable).with_name("ray"))
+OWN_CODE = ("talks", "chained")
 SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token"}
 
 
@@ -101,6 +102,10 @@ def main(logs):
         daemon.load(default_image())
         start_node(stack, "first", ["--head", "--include-dashboard=false", f"--temp-dir={logs}"])
         second = start_node(stack, "second", [f"--address={ADDRESS}"], DOCKER_HOST=daemon.address)
+        for name in OWN_CODE:
+            subprocess.run(
+                [*COMMAND, "run", name, "--trials", "4", "--ray", ADDRESS, "--out", f"{name}-out"], check=True
+            )
         run_out_of_money()
         run = subprocess.Popen([*COMMAND, "run", EXPERIMENT, "--ray", ADDRESS, "--jobs", "2", "--out", "cluster"])
         while len(nodes_heard_from()) < 2 and run.poll() is None:
