@@ -16,10 +16,12 @@ from agent_eval.core.errors import InputError, Place
 from agent_eval.core.files import replacing
 from agent_eval.core.model import digest
 from agent_eval.core.settings import cache_folder
+from agent_eval.core.values import same
 from agent_eval.spec.document import shown
 from agent_eval.spec.yaml_file import Keys, read_start, read_yaml
 
 _BOM = "\ufeff"
+_ABSENT = object()
 
 
 class Conflict(InputError):
@@ -52,15 +54,18 @@ def require_unchanged(path: Path, expected: str | None) -> None:
         raise Conflict("the file has changed meanwhile", "Start again from what it holds now.", Place(shown(path)))
 
 
-def save(path: Path, text: str, expected: str | None) -> None:
-    """Write a file whole or not at all, if it still has the expected revision. None expects no file."""
+def save(path: Path, text: str | None, expected: str | None) -> None:
+    """Write a file whole or not at all, if it still has the expected revision. None stands for no file, in both."""
     target = Path(os.path.realpath(path))
-    lock = FileLock(cache_folder("locks") / digest(str(target)))
-    with lock, replacing(target) as partial:
+    with FileLock(cache_folder("locks") / digest(str(target))):
         require_unchanged(path, expected)
-        partial.write_bytes(text.encode())
-        if expected:
-            shutil.copymode(target, partial)
+        if text is None:
+            path.unlink(missing_ok=True)
+            return
+        with replacing(target) as partial:
+            partial.write_bytes(text.encode())
+            if expected:
+                shutil.copymode(target, partial)
 
 
 def dumped(data: Any) -> str:
@@ -77,24 +82,18 @@ def edited(text: str, changes: Mapping[Keys, Any], name: str) -> str:
     """The text with a value set at each path of keys; `()` is the whole. Comments, quotes and line ends stay."""
     from ruamel.yaml import YAML
 
-    wanted = read_yaml(text.encode(), name)[0]
+    wanted = saved = read_yaml(text.encode(), name)[0]
     editor, result = YAML(), io.StringIO()
     editor.preserve_quotes, editor.width, editor.explicit_start = True, 1 << 20, text.lstrip(_BOM).startswith("---")
     editor.indent(*_indentation(text))
-    root = [editor.load(text.removeprefix(_BOM).replace("\r\n", "\n"))]
     for keys, value in changes.items():
         wanted = _with(wanted, keys, value)
-        parent: Any = root
-        path: Keys = (0, *keys)
-        for key in path[:-1]:
-            if _at(parent, key) is None:
-                parent[key] = {}
-            parent = _at(parent, key)
-        _set(parent, path[-1], value)
+    root = [editor.load(text.removeprefix(_BOM).replace("\r\n", "\n"))]
+    _set(root, 0, saved, wanted)
     editor.dump(root[0], result)
     new = (_BOM if text.startswith(_BOM) else "") + result.getvalue().replace("\n", "\r\n" if "\r\n" in text else "\n")
     if read_yaml(new.encode(), name)[0] != wanted:
-        cause = "the change cannot be made without changing other values, such as those that share an anchor"
+        cause = "the change cannot be made without changing other values, such as those that are merged in with <<"
         raise InputError(cause, "Make it by hand.", Place(name))
     return _with_comments_of(text, new)
 
@@ -118,30 +117,33 @@ def _with(data: Any, keys: Keys, value: Any) -> Any:
     return {**(data or {}), keys[0]: _with((data or {}).get(keys[0]), keys[1:], value)}
 
 
-def _at(parent: Any, key: str | int) -> Any:
-    return parent.get(key) if isinstance(parent, dict) else parent[key]
+def _set(parent: Any, key: str | int, was: Any, value: Any) -> None:
+    """Change as little as possible, since a comment belongs to the value beside it.
 
-
-def _set(parent: Any, key: str | int, value: Any) -> None:
-    """Change as little as possible, since a comment belongs to the value beside it."""
-    old = _at(parent, key)
-    if getattr(old, "anchor", None) and old.anchor.value and old != value:
-        parent[key] = _styled(value)  # The places that shared it keep the old value.
-    elif isinstance(old, dict) and isinstance(value, dict):
+    `was` is the old value as our reader takes it. The editor's own reading differs, as it does for a bare `yes`.
+    """
+    if same(was, value):
+        return
+    old: Any = parent.get(key) if isinstance(parent, dict) else parent[key]
+    # A value with an anchor is replaced whole, so that the places that shared it keep the old one.
+    own = not (getattr(old, "anchor", None) and old.anchor.value)
+    if own and all(isinstance(each, dict) for each in (old, was, value)):
         for gone in old.keys() - value.keys():
             del old[gone]
         for inner, item in value.items():
-            _set(old, inner, item)
-    elif isinstance(old, list) and isinstance(value, list):
+            _set(old, inner, was.get(inner, _ABSENT) if inner in old else _ABSENT, item)
+    elif own and all(isinstance(each, list) for each in (old, was, value)):
+        was = list(was)
         for index, item in enumerate(value):
-            while len(old) > len(value) and old[index] != item and item in old[index:]:
-                del old[index]
-            if index == len(old) or (len(old) < len(value) and old[index] != item and old[index] in value[index:]):
+            while len(was) > len(value) and was[index] != item and item in was[index:]:
+                del old[index], was[index]
+            if index == len(was) or (len(was) < len(value) and was[index] != item and was[index] in value[index:]):
                 old.insert(index, None)
-            _set(old, index, item)
+                was.insert(index, _ABSENT)
+            _set(old, index, was[index], item)
         while len(old) > len(value):
             old.pop()
-    elif old != value or isinstance(old, bool) != isinstance(value, bool) or value is None:
+    else:
         parent[key] = _styled(value)
 
 

@@ -41,9 +41,17 @@ def test_any_value_reads_back(value):
     assert yaml.safe_load(dumped({"key": value})) == {"key": value}
 
 
-def test_a_change_that_would_spread_through_an_anchor_is_refused():
-    with pytest.raises(InputError, match="anchor"):
-        edited("a: &shared {x: 1}\nb: *shared\n", {("a", "x"): 2}, "f")
+def test_a_change_does_not_spread_through_an_anchor():
+    assert yaml.safe_load(edited("a: &shared {x: 1}\nb: *shared\n", {("a", "x"): 2}, "f")) == {
+        "a": {"x": 2},
+        "b": {"x": 1},
+    }
+    with pytest.raises(InputError, match="merged"):
+        edited("a: &shared {x: 1}\nb: {<<: *shared, y: 2}\n", {("b",): {"y": 2}}, "f")
+
+
+def test_setting_the_whole_document_keeps_the_spelling_of_what_is_unchanged():
+    assert edited(TEXT, {(): yaml.safe_load(TEXT.replace("small", "large"))}, "f") == TEXT.replace("small", "large")
 
 
 def test_saving_refuses_to_overwrite_what_it_has_not_seen(tmp_path):
