@@ -5,10 +5,11 @@ name up.
 """
 
 import ast
+import copy
 import inspect
 import json
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,8 @@ from agent_eval.health.schedules import Schedule
 from agent_eval.kinds.chain.definition import ChainFile
 from agent_eval.kinds.chain.scenario import ChainScenario
 from agent_eval.kinds.chain.variants import ChainTreatment
-from agent_eval.kinds.conversation import scenario as conversation
-from agent_eval.kinds.response import scenario as response
+from agent_eval.kinds.conversation.scenario import Conversation, ConversationSuite
+from agent_eval.kinds.response.scenario import Response, ResponseSuite
 from agent_eval.kinds.workspace.scenario import WorkspaceScenario
 from agent_eval.spec.experiment import ExperimentFile
 from agent_eval.spec.git_source import GitSource
@@ -34,11 +35,13 @@ DIALECT = "http://json-schema.org/draft-07/schema#"
 """The newest that every release of the YAML language server knows."""
 
 Schema = dict[str, Any]
-Refer = Callable[[type[BaseModel]], Schema]
 
 _TEXT: Schema = {"type": "string"}
 _NOTHING: Schema = {"type": "null"}
-_GIT: Schema = {"$ref": "#/$defs/GitSource"}
+_MODELS: list[type[BaseModel]] = [
+    *(ExperimentFile, CodingAgent, OwnAgent, CodingTreatment, OwnTreatment, ChainTreatment, ChainFile, Schedule),
+    *(WorkspaceScenario, ChainScenario, Response, ResponseSuite, Conversation, ConversationSuite, GitSource),
+]
 
 _SHORTHANDS: dict[str, Callable[[Schema], list[Schema]]] = {
     "_listed": lambda schema: [each["items"] for each in schema.get("anyOf", [schema]) if "items" in each],
@@ -46,11 +49,11 @@ _SHORTHANDS: dict[str, Callable[[Schema], list[Schema]]] = {
     "_or_nothing": lambda _: [{"const": []}],
     "_agent_by_name": lambda _: [_TEXT],
     "empty_as.<locals>.<lambda>": lambda _: [_NOTHING],
-    "_prompt.<locals>.read": lambda _: [_GIT],
+    "_prompt.<locals>.read": lambda _: [_refer(GitSource)],
     "Endpoint._from_name": lambda _: [_TEXT],
     "Tool._from_name": lambda _: [_TEXT],
     "Criterion._from_question": lambda _: [_TEXT],
-    "Grader._from_folder": lambda _: [_TEXT, _GIT],
+    "Grader._from_folder": lambda _: [_TEXT, _refer(GitSource)],
 }
 """What else a validator takes, by its name, given the schema of what it makes."""
 
@@ -95,32 +98,35 @@ def _descriptions(model: type[BaseModel]) -> dict[str, str]:
     return found
 
 
+def _refer(model: type[BaseModel]) -> Schema:
+    return {"$ref": f"#/$defs/{model.__name__}"}
+
+
 def _listing(case: Schema, beside: Schema) -> Schema:
     cases = {"type": "array", "items": {"allOf": [case], "required": ["name"]}, "minItems": 1}
     return {"properties": {"scenarios": cases, **beside}, "required": ["scenarios"], "additionalProperties": False}
 
 
-def _scenario(refer: Refer, _: Schema) -> Schema:
+def _scenario() -> Schema:
     """One key tells the kind, so that an editor completes, and complains of, that kind's keys alone."""
-    chain = {"chain": {"type": ["string", "null"]}}
-    kinds: list[tuple[str, type[BaseModel], Schema]] = [
-        ("input", response.Response, {"suite": {"anyOf": [refer(response._Suite), _NOTHING]}}),
-        ("caller", conversation.Conversation, {"suite": {"anyOf": [refer(conversation._Suite), _NOTHING]}}),
-        ("entry_point", ChainScenario, chain),
+    kinds: list[tuple[str, Schema, Schema]] = [
+        ("input", _refer(Response), {"suite": {"anyOf": [_refer(ResponseSuite), _NOTHING]}}),
+        ("caller", _refer(Conversation), {"suite": {"anyOf": [_refer(ConversationSuite), _NOTHING]}}),
+        ("entry_point", _refer(ChainScenario), {"chain": {"type": ["string", "null"]}}),
     ]
-    schema: Schema = {"anyOf": [refer(WorkspaceScenario), *(refer(model) for _, model, _ in kinds)]}
-    schema = {"if": {"required": ["fixture"]}, "then": refer(WorkspaceScenario), "else": schema}
-    for key, model, beside in kinds:
+    schema: Schema = {"anyOf": [_refer(WorkspaceScenario), *(case for _, case, _ in kinds)]}
+    schema = {"if": {"required": ["fixture"]}, "then": _refer(WorkspaceScenario), "else": schema}
+    for key, case, beside in kinds:
         listed = {"required": ["scenarios"], "properties": {"scenarios": {"contains": {"required": [key]}}}}
-        schema = {"if": listed, "then": _listing(refer(model), beside), "else": schema}
-        schema = {"if": {"required": [key]}, "then": refer(model), "else": schema}
+        schema = {"if": listed, "then": _listing(case, beside), "else": schema}
+        schema = {"if": {"required": [key]}, "then": case, "else": schema}
     return {"type": "object", **schema}
 
 
-def _experiment(refer: Refer, definitions: Schema) -> Schema:
+def _experiment(definitions: Schema) -> Schema:
     """Its agents and treatments are of whichever sort its scenarios need."""
-    agent = {"anyOf": [_TEXT, refer(CodingAgent), refer(OwnAgent)]}
-    treatment = {"anyOf": [refer(CodingTreatment), refer(OwnTreatment), refer(ChainTreatment)]}
+    agent = {"anyOf": [_TEXT, _refer(CodingAgent), _refer(OwnAgent)]}
+    treatment = {"anyOf": [_refer(CodingTreatment), _refer(OwnTreatment), _refer(ChainTreatment)]}
     schema: Schema = definitions["ExperimentFile"]
     fields = schema["properties"]
     fields["agents"] = {"anyOf": [{"type": "array", "items": agent}, agent]}
@@ -131,35 +137,21 @@ def _experiment(refer: Refer, definitions: Schema) -> Schema:
     return schema
 
 
-def _whole(model: type[BaseModel]) -> Callable[[Refer, Schema], Schema]:
-    return lambda _, definitions: definitions[model.__name__]
-
-
-_FILES: dict[str, tuple[Collection[type[BaseModel]], Callable[[Refer, Schema], Schema]]] = {
-    "experiment": (
-        (ExperimentFile, CodingAgent, OwnAgent, CodingTreatment, OwnTreatment, ChainTreatment),
-        _experiment,
-    ),
-    "scenario": (
-        (
-            WorkspaceScenario,
-            ChainScenario,
-            response.Response,
-            response._Suite,
-            conversation.Conversation,
-            conversation._Suite,
-        ),
-        _scenario,
-    ),
-    "chain": ((ChainFile,), _whole(ChainFile)),
-    "agent": ((OwnAgent,), _whole(OwnAgent)),
-    "schedule": ((Schedule,), _whole(Schedule)),
-}
-
-
 def json_schemas() -> dict[str, Schema]:
     """One for the files of each folder: `experiment` for experiments/, and so on."""
-    return {name: _schema(name) for name in _FILES}
+    plain = models_json_schema([(model, "validation") for model in _MODELS], schema_generator=_AsWritten)[1]["$defs"]
+    crossed = copy.deepcopy(plain)
+    files = {
+        "experiment": (_experiment(crossed), crossed),
+        "scenario": (_scenario(), plain),
+        "chain": (plain["ChainFile"], plain),
+        "agent": (plain["OwnAgent"], plain),
+        "schedule": (plain["Schedule"], plain),
+    }
+    return {
+        name: {"$schema": DIALECT, **root, "title": f"agent-eval {name}", "$defs": _used(root, definitions)}
+        for name, (root, definitions) in files.items()
+    }
 
 
 def write_schemas(folder: Path) -> list[Path]:
@@ -168,16 +160,6 @@ def write_schemas(folder: Path) -> list[Path]:
     for path, schema in written.items():
         path.write_text(json.dumps(schema, indent=1) + "\n", encoding="utf-8")
     return list(written)
-
-
-def _schema(name: str) -> Schema:
-    own, build = _FILES[name]
-    models: list[type[BaseModel]] = [*own, GitSource]
-    references, shared = models_json_schema([(m, "validation") for m in models], schema_generator=_AsWritten)
-    definitions = shared["$defs"]
-    root = build(lambda model: references[model, "validation"], definitions)
-    head = {"$schema": DIALECT, "title": f"agent-eval {name}"}
-    return head | {key: root[key] for key in root if key not in head} | {"$defs": _used(root, definitions)}
 
 
 def _used(root: Schema, definitions: Schema) -> Schema:

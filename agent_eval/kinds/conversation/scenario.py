@@ -117,22 +117,21 @@ class Conversation(Case):
         return [assertion.criterion() for assertion in self.assertions if assertion.judge]
 
 
-class _Suite(Suite):
+class ConversationSuite(Suite):
     caller_model: Endpoint | None = None
 
 
 def read(document: Document, selection: Selection) -> list[Conversation]:
-    suite = read_suite(document, _Suite)
+    suite = read_suite(document, ConversationSuite)
     return [_complete(case, suite) for case in read_cases(document, selection, suite, Conversation, {})]
 
 
-def _complete(case: Conversation, suite: _Suite) -> Conversation:
+def _complete(case: Conversation, suite: ConversationSuite) -> Conversation:
     titles = [ALL_MOCKED]
     for index, assertion in enumerate(case.assertions):
         if assertion.title in titles:
-            raise case.error(
-                f"'{assertion.title}' stands twice", "Remove it, or give it a `name`.", "assertions", index
-            )
+            remedy = "Remove it, or give it a `name`."
+            raise case.error(f"'{assertion.title}' stands twice", remedy, "assertions", index)
         titles.append(assertion.title)
     if len(case.caller.script) > case.max_turns:
         raise case.error(f"the script is longer than {case.max_turns} turns", "Raise `max_turns`.", "caller", "script")

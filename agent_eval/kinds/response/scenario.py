@@ -52,18 +52,18 @@ class Response(Case):
         return self.criteria
 
 
-class _Config(Config):
+class ResponseConfig(Config):
     default_scorers: Scorers = ("passfail",)
 
 
-class _Suite(Suite):
-    config: _Config = _Config()
+class ResponseSuite(Suite):
+    config: ResponseConfig = ResponseConfig()
     scorers: dict[str, PythonName] = {}
     """Short names for the user's own."""
 
 
 def read(document: Document, selection: Selection) -> list[Response]:
-    suite = read_suite(document, _Suite)
+    suite = read_suite(document, ResponseSuite)
     cases = read_cases(document, selection, suite, Response, {"scorers": suite.config.default_scorers})
 
     @functools.cache
