@@ -1,10 +1,10 @@
 """Attempting a trial with the user's own agent, whether it answers once or converses."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Generic, Self
+from typing import ClassVar, Generic, Self
 
-from agent_eval.agents.own.exchange import Act, Exchange
-from agent_eval.agents.own.protocol import AgentFailed, Line
+from agent_eval.agents.own.exchange import Act, Exchange, Line
+from agent_eval.agents.own.protocol import AgentFailed
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
 from agent_eval.agents.own.subject import Subject
 from agent_eval.agents.workers.pool import jobs_that_fit
@@ -30,7 +30,6 @@ class OwnBench(Generic[C]):
         self.experiment = experiment
         self.context = context
         self._subjects: Once[tuple[str, str], Subject] = Once()
-        self._started: list[Subject] = []
         self._closers: list[Callable[[], None]] = []
         for agent in experiment.agents:
             for treatment in experiment.arms.values():
@@ -43,18 +42,15 @@ class OwnBench(Generic[C]):
         self.cancel()
 
     def cancel(self) -> None:
-        for close in [*(subject.close for subject in self._started), *self._closers]:
+        for close in [*(subject.close for subject in self._subjects.made().values()), *self._closers]:
             close()
 
     def load_agents(self) -> None:
         """Refuse Python that cannot be imported, or that never reads what its treatment changes."""
-        for subject in self._all_subjects(lambda agent: bool(agent.run)):
-            subject.ready()
+        self._readied(agent for agent in self.experiment.agents if agent.run)
 
     def ready(self) -> dict[str, str]:
-        subjects = self._all_subjects()
-        for subject in subjects:
-            subject.ready()
+        subjects = self._readied(self.experiment.agents)
         endpoints = dict.fromkeys(filter(None, [*(subject.endpoint for subject in subjects), *self.models()]))
         revisions = {endpoint.model: self.context.providers.ready(endpoint) for endpoint in endpoints}
         return {model: revision for model, revision in revisions.items() if revision}
@@ -66,16 +62,12 @@ class OwnBench(Generic[C]):
     def jobs(self) -> int:
         if self.experiment.suite and any(case.fail_fast for case in self.experiment.scenarios):
             return 1  # Trials that had already started could not be spared.
-        fit = jobs_that_fit([subject.pool for subject in self._started])
-        return min([fit, *(subject.most_jobs for subject in self._started)])
+        started = self._subjects.made().values()
+        return min([jobs_that_fit([subject.pool for subject in started]), *(subject.most_jobs for subject in started)])
 
     def subject(self, agent: OwnAgent, arm: str) -> Subject:
-        def make() -> Subject:
-            subject = Subject(self.experiment, agent, arm, self.context.providers, self.talks)
-            self._started.append(subject)
-            return subject
-
-        return self._subjects.get((agent.key, arm), make)
+        key, providers = (agent.key, arm), self.context.providers
+        return self._subjects.get(key, lambda: Subject(self.experiment, agent, arm, providers, self.talks))
 
     def carry_out(
         self,
@@ -118,9 +110,11 @@ class OwnBench(Generic[C]):
         usages.append(usage)
         return capability
 
-    def _all_subjects(self, wanted: Callable[[OwnAgent], Any] = bool) -> list[Subject]:
-        agents = filter(wanted, self.experiment.agents)
-        return [self.subject(agent, arm) for agent in agents for arm in self.experiment.arms]
+    def _readied(self, agents: Iterable[OwnAgent]) -> list[Subject]:
+        subjects = [self.subject(agent, arm) for agent in agents for arm in self.experiment.arms]
+        for subject in subjects:
+            subject.ready()
+        return subjects
 
 
 def saved_transcript(evidence: Evidence) -> Transcript:

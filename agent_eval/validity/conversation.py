@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
-from agent_eval.core.errors import choices
 from agent_eval.core.findings import Finding
 from agent_eval.kinds.conversation.bench import ConversationBench
 from agent_eval.kinds.conversation.scenario import BUILT_IN, UNMOCKED, Conversation
 from agent_eval.spec.experiment import Experiment
-from agent_eval.validity.cases import duplicate_names, finding
+from agent_eval.validity.cases import Uses, duplicate_names, finding, undeclared
 from agent_eval.validity.review import Review
-
-Keys = tuple[str | int, ...]
 
 
 def review(
@@ -27,7 +24,7 @@ def review(
     return Review(findings)
 
 
-def _named(case: Conversation, *keys: str) -> Iterator[tuple[str, Keys]]:
+def _named(case: Conversation, *keys: str) -> Uses:
     for index, assertion in enumerate(case.assertions):
         for key in keys:
             names = getattr(assertion, key) or ()
@@ -38,15 +35,8 @@ def _unknown(case: Conversation, agent: OwnAgent) -> Iterator[Finding]:
     """A misspelt name would make `not_visited` and `not_called` pass for ever."""
     nodes = _named(case, "visited", "not_visited", "in_order", "before")
     actions = [*_named(case, "called", "not_called"), *((name, ("mocks", name)) for name in case.mocks)]
-    tools = [tool.name for tool in agent.tools]
-    for noun, used, declared, built_in in (("node", nodes, agent.nodes, ()), ("action", actions, tools, BUILT_IN)):
-        for name, keys in used if declared or agent.is_model else ():
-            if name not in declared and name not in built_in:
-                message, remedy = (
-                    f"{agent.name} has no {noun} '{name}'",
-                    choices(name, [*declared, *built_in], f"{noun}s"),
-                )
-                yield finding(case, f"unknown-{noun}", message, remedy, *keys, severity="fails")
+    yield from undeclared(case, agent, "unknown-node", nodes, agent.nodes)
+    yield from undeclared(case, agent, "unknown-action", actions, [tool.name for tool in agent.tools], BUILT_IN)
 
 
 def _unmocked(case: Conversation) -> Iterator[Finding]:

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
 from agent_eval.agents.workers.patterns import pattern_fault
-from agent_eval.core.errors import choices
 from agent_eval.core.findings import Finding
 from agent_eval.kinds.response.bench import ResponseBench
 from agent_eval.kinds.response.scenario import Response
 from agent_eval.spec.experiment import Experiment
-from agent_eval.validity.cases import duplicate_names, finding
+from agent_eval.validity.cases import duplicate_names, finding, undeclared
 from agent_eval.validity.review import Review
 
 _READ_BY = {
@@ -99,11 +98,8 @@ def _always_passes(case: Response) -> Iterator[Finding]:
 def _tools(case: Response, agents: Sequence[OwnAgent]) -> Iterator[Finding]:
     expected = dict.fromkeys((*(case.expected_tools or ()), *(case.expected_tool_args or ())))
     for agent in agents:
-        declared = [tool.name for tool in agent.tools]
-        for name in expected if declared or agent.is_model else ():
-            if name not in declared:
-                message, remedy = f"{agent.name} has no tool '{name}'", choices(name, declared, "tools")
-                yield finding(case, "unknown-tool", message, remedy, "expected_tools", severity="fails")
+        used = ((name, ("expected_tools",)) for name in expected)
+        yield from undeclared(case, agent, "unknown-tool", used, [tool.name for tool in agent.tools])
     asks = re.search(_NEEDS_A_TOOL, case.input) and not re.search(_SHOULD_NOT_ACT, " ".join(case.tags))
     unchecked = case.expected_tools is None and not (expected or case.own_scorers or case.criteria)
     if unchecked and (asks or {"tool", "tools"}.intersection(case.tags)):

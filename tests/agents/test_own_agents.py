@@ -60,13 +60,21 @@ def test_any_shape_of_reply_and_any_failure(project):
         ("mine.Absent", "no attribute 'Absent'"),
         ("mine.Needy", "cannot load mine.Needy.*required"),
         ("mine.Idle", "no method run"),
+        ("mine:pair", "missing a required argument: 'history'"),
+        ("mine.py:pair", "Name its module: mine:pair"),
         ("nobody", "there is no agent 'nobody'"),
     ],
 )
 def test_an_unusable_adapter_is_bad_input(project, adapter, message):
-    project.write({"mine.py": "class Idle: pass\nclass Needy:\n    def __init__(self, key): pass"})
+    code = "class Idle: pass\nclass Needy:\n    def __init__(self, key): pass"
+    project.write({"mine.py": f"{code}\ndef pair(text, history): pass"})
     with pytest.raises(InputError, match=message):
         run(suite({"input": ""}), adapter)
+
+
+def test_a_coding_agent_is_refused_with_the_right_option():
+    with pytest.raises(InputError, match="--adapter"):
+        run(suite({"input": ""}), agents=("codex:small",))
 
 
 def test_each_arm_has_its_own_treatment_and_state(project):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from agent_eval.agents.own.protocol import ENTER_NODE, AgentFailed, Call, Json, Line, Reply
+from agent_eval.agents.own.protocol import ENTER_NODE, AgentFailed, Call, Json, Reply
 from agent_eval.core.endings import Ending
 from agent_eval.core.outcomes import Usage
 from agent_eval.core.transcript import Observation, Step, ToolCall, ToolResult
@@ -13,6 +13,9 @@ MOST_STEPS = 10_000
 
 Act = Callable[[Call], Json]
 """Carries an action out, and gives its `response` or its `error`, with `ends` if nothing is to follow."""
+
+Line = Callable[[Json, float, "Exchange"], Reply]
+"""The agent, for one trial, given a request and a timeout. Raises AgentFailed, or an InfrastructureError."""
 
 
 class Exchange:
@@ -24,6 +27,7 @@ class Exchange:
         self.notes: Json = {}
         """Kept with the transcript, for grading."""
         self.seconds = 0.0
+        """The agent's own time so far, to which a line adds."""
         self.ended_by: str | None = None
         """The action that ended the conversation."""
         self.turn = 0
@@ -59,6 +63,7 @@ class Exchange:
                 return reply
 
     def heed(self, reply: Reply) -> list[Json]:
+        """Note a reply, or a part of one that comes early, and give the results of its actions."""
         self._actions += len(reply.actions)
         if self._actions > MOST_ACTIONS or len(self.steps) > MOST_STEPS:
             excess = f"{MOST_ACTIONS} actions in a turn or {MOST_STEPS:,} steps in all"

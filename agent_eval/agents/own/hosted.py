@@ -44,12 +44,18 @@ class Context(Json):
 
 def begin(name: str, conversation: bool) -> bool:
     """Give a conversation an instance of its own. Tells whether the agent can read its context."""
+    import inspect
+
     if conversation:
         _talking[name] = found() if isinstance(found := resolve(name), type) else found
     function = _function(name)
     if not callable(function):
         raise TypeError(f"{name} is not a function, and has no method run(input, context=None)")
-    return bool(_context_parameter(function)) and not _ignores_context(function)
+    given = {"context": None} if _context_parameter(function) else {}
+    # A decorator may supply arguments itself, so it is the outermost signature that has to fit.
+    with contextlib.suppress(ValueError):
+        inspect.signature(function, follow_wrapped=False).bind("", **given)
+    return bool(given) and not _ignores_context(function)
 
 
 def python(name: str, request: Json, trial: int, raw: bool, bare: bool) -> Json:

@@ -1,12 +1,14 @@
 """A model with a system prompt and tools, speaking the same protocol as any other agent."""
 
+import functools
 import json
 import time
 from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from agent_eval.agents.own.protocol import ENTER_NODE, AgentFailed, Call, Json, Listener, Reply, Tokens
+from agent_eval.agents.own.exchange import Exchange
+from agent_eval.agents.own.protocol import ENTER_NODE, AgentFailed, Call, Json, Reply, Tokens
 from agent_eval.agents.own.schema import OwnAgent
 from agent_eval.core.endings import Ending
 from agent_eval.core.errors import InputError
@@ -51,31 +53,21 @@ class ModelLine:
     def __init__(
         self, providers: Providers, endpoint: Endpoint, prompt: str | None, tools: Sequence[Tool], seed: int
     ) -> None:
-        self._providers, self._endpoint, self._tools, self._seed = providers, endpoint, tools, seed
+        self._chat = functools.partial(providers.chat, endpoint, tools=tools, seed=seed)
         self._history: list[Message] = [{"role": "system", "content": prompt}] if prompt else []
         self._open: Sequence[ToolCall] = ()
-        self._first = True
 
-    def __call__(self, request: Json, timeout: float, listener: Listener) -> Reply:
+    def __call__(self, request: Json, timeout: float, exchange: Exchange) -> Reply:
         for call, result in zip(self._open, request.get("results", ()), strict=True):
-            self._answer(call, {"error": result["error"]} if result["error"] else result["response"])
+            answer = {"error": result["error"]} if result["error"] else result["response"]
+            content = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+            self._history.append({"role": "tool", "tool_call_id": call.tool_call_id, "content": content})
         if not self._open:
             opening = "(The call has been answered. You speak first.)" if request.get("messages") == [] else ""
             self._history.append({"role": "user", "content": request["input"] or opening})
-        return self._ask(timeout, listener)
-
-    def _ask(self, timeout: float, listener: Listener) -> Reply:
         start = time.monotonic()
-        reply = self._providers.chat(
-            self._endpoint,
-            self._history,
-            timeout=max(timeout, 0.001),
-            tools=self._tools,
-            seed=self._seed,
-            first=self._first,
-        )
-        self._first = False
-        listener.seconds += time.monotonic() - start - reply.waited
+        reply = self._chat(self._history, timeout=max(timeout, 0.001), first=not exchange.usages)
+        exchange.seconds += time.monotonic() - start - reply.waited
         self._history.append(reply.message)
         self._open = reply.tool_calls
         said = Reply.model_construct(output=reply.text, tokens=Tokens(**dict(reply.usage)))
@@ -83,7 +75,3 @@ class ModelLine:
             raise AgentFailed(reply.ending, reply.reason, said)
         actions = tuple(Call(name=call.function_name, arguments=call.arguments) for call in reply.tool_calls)
         return said.model_copy(update={"actions": actions})
-
-    def _answer(self, call: ToolCall, result: object) -> None:
-        content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-        self._history.append({"role": "tool", "tool_call_id": call.tool_call_id, "content": content})

@@ -1,7 +1,7 @@
 """What passes between the harness and the user's agent, however it is reached."""
 
 import json
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -86,21 +86,3 @@ def read_reply(value: Any) -> Reply:
         problem = failure.errors()[0]
         where = ".".join(map(str, problem["loc"]))
         raise AgentFailed(Ending.RAISED, f"the reply's `{where}` cannot be used: {problem['msg']}") from None
-
-
-class Listener(Protocol):
-    """The trial that a request belongs to."""
-
-    seconds: float
-    """The agent's own time so far, to which a line adds."""
-    printed: list[str]
-
-    def heed(self, reply: Reply) -> list[Json]:
-        """Note a reply, or a part of one that comes early, and give the results of its actions."""
-
-
-class Line(Protocol):
-    """The agent, for one trial."""
-
-    def __call__(self, request: Json, timeout: float, listener: Listener) -> Reply:
-        """Raises AgentFailed, or an InfrastructureError."""

@@ -121,7 +121,9 @@ class OwnAgent(Agent):
     def _complete(cls, value: Any, handler: Any, info: ValidationInfo) -> Any:
         document = document_of(info)
         if document is None or not isinstance(value, dict):
-            return handler(value)
+            if not ((agent := handler(value)).run or agent.code):  # Only a name, as --agent gives it.
+                raise InputError("these scenarios are not for a coding agent")
+            return agent
         folders, name = folders_of(document), value.get("name")
         refers = isinstance(name, str) and value.keys().isdisjoint(_WAYS) and "scenarios" in document.data
         if refers and ("model" not in value or _exists(str(name), folders)):
@@ -179,6 +181,8 @@ def agent_named(name: str, folders: Sequence[Path], resources: Resources) -> Own
     if "@" in name:
         stem, _, version = name.rpartition("@")
         return _published(_versions_of(stem, folders), version, resources.store)
+    if (file := re.fullmatch(r"(?:\./)?(.+)\.py(:.+)?", name)) and os.path.isfile(f"{file[1]}.py"):
+        raise InputError(f"'{name}' names a file", f"Name its module: {file[1].replace('/', '.')}{file[2] or ':NAME'}")
     if PYTHON_NAME.fullmatch(name) and not name.endswith(SUFFIXES):
         return OwnAgent(name=name, run=name)._pinned(resources.store, folders)
     known = {path.stem for folder in folders for path in folder.glob("agents/*.y*ml")}

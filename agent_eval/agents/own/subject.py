@@ -8,7 +8,8 @@ from typing import Any
 
 from agent_eval.agents.own import model_agent
 from agent_eval.agents.own.code import PinnedCode
-from agent_eval.agents.own.protocol import AgentFailed, Call, Json, Line, Listener, Reply, read_reply
+from agent_eval.agents.own.exchange import Exchange, Line
+from agent_eval.agents.own.protocol import AgentFailed, Call, Json, Reply, read_reply
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
 from agent_eval.agents.workers.pool import MOST_JOBS, Pool
 from agent_eval.agents.workers.worker import IMPORT_SECONDS, Setup, Worker
@@ -32,11 +33,15 @@ class Subject:
         self._treatment, self._providers, self._talks = treatment, providers, talks
         self._closed = threading.Event()
         expand = resources.secrets.expand
-        told: Json = {"prompt": treated.prompt, "model": treated.model, "effort": treated.effort}
-        told["settings"] = _expanded(treated.settings, expand)
-        self._told = told
+        settings = _expanded(treated.settings, expand)
+        self._told: Json = {
+            "prompt": treated.prompt,
+            "model": treated.model,
+            "effort": treated.effort,
+            "settings": settings,
+        }
         # AgenticAssure gives an adapter no context, and some would put ours in their prompt.
-        self._bare = experiment.suite and not (any(told.values()) or treated.tools or talks)
+        self._bare = experiment.suite and not (any(self._told.values()) or treated.tools or talks)
         self._address = [expand(treated.url or ""), _expanded(treated.headers, expand)]
         self.endpoint = model_agent.endpoint_of(treated) if treated.is_model else None
         python = [treated.run] if treated.run else []
@@ -68,7 +73,9 @@ class Subject:
             return
         begun = self.pool.call(f"{HOSTED}:begin", self.agent.run, self._talks, timeout=IMPORT_SECONDS)
         if begun.ending is not Ending.FINISHED:
-            remedy = "Name a function, or a class that is built without arguments and has `run`."
+            remedy = (
+                "Name a function of (input) or (input, context), or a class built without arguments whose `run` is one."
+            )
             raise InputError(f"cannot use {self.agent.run}: {begun.reason}", remedy)
         for key in self._treatment.changes():
             if key in self._told and not begun.value:
@@ -103,7 +110,7 @@ class Subject:
         for code in filter(None, (self._code, self._tools)):
             code.close()
 
-    def _send(self, worker: Worker, trial: int, raw: bool, request: Json, timeout: float, to: Listener) -> Reply:
+    def _send(self, worker: Worker, trial: int, raw: bool, request: Json, timeout: float, to: Exchange) -> Reply:
         name, *arguments = self._call(request | self._told, trial, raw)
         for pause in (*RATE_LIMIT_WAITS, None):
             result = worker.call(name, *arguments, timeout=timeout, answer=lambda early: to.heed(read_reply(early)))

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from agent_eval.agents.own.exchange import Exchange
-from agent_eval.agents.own.protocol import Call, Json, Line
+from agent_eval.agents.own.exchange import Exchange, Line
+from agent_eval.agents.own.protocol import Call, Json
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
 from agent_eval.core.endings import Ending
 from agent_eval.core.evidence import Evidence

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from pydantic import JsonValue
 
-from agent_eval.agents.own.exchange import Exchange
-from agent_eval.agents.own.protocol import Line
+from agent_eval.agents.own.exchange import Exchange, Line
 from agent_eval.agents.own.schema import OwnAgent, OwnTreatment
 from agent_eval.agents.workers.patterns import Patterns
 from agent_eval.core.endings import Ending
@@ -41,9 +40,8 @@ class ResponseBench(OwnBench[Response]):
         self._similar = [scorers.threshold_of(case) for case in experiment.scenarios if "similarity" in case.scorers]
 
     def load_scorers(self) -> None:
-        for name, scorer in dict.fromkeys(
-            own for case in self.experiment.scenarios for own in case.own_scorers.items()
-        ):
+        named = (own for case in self.experiment.scenarios for own in case.own_scorers.items())
+        for name, scorer in dict.fromkeys(named):
             self._own.require(name, scorer)
 
     def ready(self) -> dict[str, str]:

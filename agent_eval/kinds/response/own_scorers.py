@@ -25,7 +25,6 @@ class OwnScorers:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._code: Once[OwnScorer, PinnedCode] = Once()
-        self._opened: list[PinnedCode] = []
 
     def require(self, name: str, scorer: OwnScorer) -> None:
         found = self._call("find", name, scorer, timeout=IMPORT_SECONDS)
@@ -47,16 +46,12 @@ class OwnScorers:
         return verdict(name, transcript, passed, message, score), result.value.get("details")
 
     def close(self) -> None:
-        for code in self._opened:
+        for code in self._code.made().values():
             code.close()
 
     def _call(self, what: str, name: str, scorer: OwnScorer, *arguments: object, timeout: float = SECONDS) -> Any:
-        def start() -> PinnedCode:
-            self._opened.append(code := PinnedCode(self._store, scorer.code, Setup(build=scorer.load)))
-            return code
-
         target = name if scorer.registered else scorer.load[0]
-        pool = self._code.get(scorer, start).pool()
+        pool = self._code.get(scorer, lambda: PinnedCode(self._store, scorer.code, Setup(build=scorer.load))).pool()
         return pool.call(f"{_HOSTED}:{what}", target, scorer.registered, *arguments, timeout=timeout)
 
 
