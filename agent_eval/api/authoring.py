@@ -1,8 +1,8 @@
 """Editing one chain or conversation scenario, in a file of its own or in a suite."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,14 +38,13 @@ class Content(Model, defer_build=False):
     def _fits_a_file(cls, value: dict[str, Any]) -> dict[str, Any]:
         level: list[Any] = [value]
         for _ in range(MOST_DEPTH):
-            level = [item for each in level if isinstance(each, dict | list) for item in _items(each)]
+            inner = (
+                each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+            )
+            level = list(itertools.chain.from_iterable(inner))
         if level:
             raise ValueError(f"it has more than {MOST_DEPTH} levels")
         return value
-
-
-def _items(value: dict[str, Any] | list[Any]) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value
 
 
 class Edit(Content):
@@ -90,18 +89,15 @@ def scenario_path(file: str) -> Path:
     return path
 
 
-def existing_path(file: str) -> Path:
-    if not (path := scenario_path(file)).is_file():
-        raise Missing(f"there is no file '{file}'", "Choose one from the list of scenarios.")
-    return path
+def revision_of(path: Path) -> str | None:
+    return editing.snapshot(path).revision if path.is_file() else None
 
 
 def open_source(file: str, index: int | None = None) -> Source:
     """With an index one past the last, an empty scenario to add to the file."""
-    path = existing_path(file)
-    saved = editing.snapshot(path)
-    data = read_yaml(saved.text.encode(), shown(path))[0]
-    kind, content = _editable(data, path), _content(data, index, path)
+    path, saved = _existing(file)
+    kind, data = _editable(saved.text, path)
+    content = _content(data, index, path)
     chain = content.scenario.get("chain") or data.get("chain")
     return Source(kind, shown(path), index, saved.revision, content.scenario, content.suite, chain)
 
@@ -109,16 +105,16 @@ def open_source(file: str, index: int | None = None) -> Source:
 def check_edit(edit: Edit) -> Checked:
     """Raises InputError if the file would not load, and Conflict if it has changed since the edit began."""
     path = scenario_path(edit.file or _file_for(edit))
-    before = editing.snapshot(path) if edit.revision and path.is_file() else None
+    before = editing.snapshot(path).text if edit.revision and path.is_file() else ""
     if path.is_dir() or any(parent.is_file() for parent in path.parents):
         raise InputError("no file can be written here", "Choose another name.", Place(shown(path)))
     editing.require_unchanged(path, edit.revision)
-    text = _changed(before.text, edit, path) if before else editing.dumped(_new(edit))
-    data = read_yaml(text.encode(), shown(path))[0]
-    _editable(data, path)
+    new = {"suite": edit.suite, "scenarios": [edit.scenario]} if edit.suite else edit.scenario
+    text = _changed(before, edit, path) if edit.revision else editing.dumped(new)
+    _editable(text, path)
     _require_own(edit, path)
     findings = check_text(path, text, Selection(adapter=edit.against and require_agent(edit.against)))
-    return Checked(shown(path), text, edit_history.difference(before.text if before else "", text), findings)
+    return Checked(shown(path), text, edit_history.difference(before, text), findings)
 
 
 def save_edit(edit: Edit) -> Source:
@@ -128,10 +124,26 @@ def save_edit(edit: Edit) -> Source:
     return open_source(checked.file, edit.index if edit.revision else 0 if edit.suite else None)
 
 
-def restore(file: str, revision: str, to: str) -> None:
+def delete(file: str, index: int | None, revision: str) -> None:
+    """A file goes with its last scenario. Its history stays."""
+    path, saved = _existing(file)
+    data = _editable(saved.text, path)[1]
+    if not _content(data, index, path).scenario:
+        raise Missing("the file has no such scenario", "Choose one from the list of scenarios.", Place(shown(path)))
+    rest = [] if index is None else [case for at, case in enumerate(data["scenarios"]) if at != index]
+    edit_history.save(path, editing.edited(saved.text, {("scenarios",): rest}, shown(path)) if rest else "", revision)
+
+
+def restore(file: str, revision: str | None, to: str) -> None:
     """Put back an earlier content of the whole file, if it still has this revision."""
-    path = existing_path(file)
+    path = scenario_path(file)
     edit_history.save(path, edit_history.text_of(path, to), revision)
+
+
+def _existing(file: str) -> tuple[Path, editing.Snapshot]:
+    if not (path := scenario_path(file)).is_file():
+        raise Missing(f"there is no file '{file}'", "Choose one from the list of scenarios.")
+    return path, editing.snapshot(path)
 
 
 def _file_for(edit: Edit) -> str:
@@ -141,11 +153,13 @@ def _file_for(edit: Edit) -> str:
     return f"scenarios/{stem}.yaml"
 
 
-def _editable(data: Any, path: Path) -> str:
+def _editable(text: str, path: Path) -> tuple[str, dict[str, Any]]:
+    """A file's kind, and its data."""
+    data = read_yaml(text.encode(), shown(path))[0]
     if (kind := recognise(data)) not in EDITABLE:
         remedy = "A chain scenario has an `entry_point`, and a conversation a `caller`. Edit others as text."
         raise InputError("this is neither a chain scenario nor a conversation", remedy, Place(shown(path)))
-    return str(kind)
+    return str(kind), data
 
 
 def _require_own(edit: Edit, path: Path) -> None:
@@ -170,13 +184,8 @@ def _content(data: dict[str, Any], index: int | None, path: Path) -> Content:
     return Content.model_construct(scenario=scenario, suite=suite if isinstance(suite, dict) else {})
 
 
-def _new(edit: Edit) -> dict[str, Any]:
-    return {"suite": edit.suite, "scenarios": [edit.scenario]} if edit.suite else edit.scenario
-
-
 def _changed(text: str, edit: Edit, path: Path) -> str:
-    data = read_yaml(text.encode(), shown(path))[0]
-    _editable(data, path)
+    data = _editable(text, path)[1]
     old = _content(data, edit.index, path)
     base = edit.base or old
     scenario = merged(old.scenario, base.scenario, edit.scenario) if old.scenario else edit.scenario

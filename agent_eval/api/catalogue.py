@@ -92,6 +92,10 @@ def folders_among(files: list[SourceFile]) -> list[str]:
     return sorted(name for name, found in kinds.items() if found == {"chain"} or found <= {"conversation", "response"})
 
 
+def index_of(file: str, name: str) -> int | None:
+    return next((case.index for case in _described(inside(file)).cases if case.name == name), None)
+
+
 def _described(path: Path) -> SourceFile:
     try:
         data = Document.read(path, Resources()).data

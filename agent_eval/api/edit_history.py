@@ -1,10 +1,11 @@
 """What a scenario's file has held: its commits, and whatever the editor has replaced or written."""
 
 import difflib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby, zip_longest
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,15 @@ from agent_eval.spec.document import shown
 MOST_SHOWN = 30
 _ON_DISK = "changed outside the editor"
 _SAVED = "saved in the editor"
+_DELETED = "deleted in the editor"
+_FORMER_PATH = "deleted"
 
 
 class _State(NamedTuple):
     at: datetime
     how: str
     text: str
+    """Empty where there was no file."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +41,28 @@ class Revision:
 
 
 def save(path: Path, text: str, expected: str | None) -> None:
-    """As `editing.save`, and both what the file held and what it now holds are remembered."""
-    kept = _kept(path)
-    if expected and path.is_file() and (before := _on_disk(path)).text not in [state.text for state in kept[-1:]]:
+    """As `editing.save`, and what the file held before and after is remembered. Empty text deletes it."""
+    if (before := _on_disk(path)).text not in ["", *(state.text for state in _kept(path)[-1:])]:
         _keep(path, before, "disk")
-    editing.save(path, text, expected)
+    editing.save(path, text or None, expected)
     _keep(path, _on_disk(path), "editor")
+    if not text:
+        replace_file(_folder(path) / _FORMER_PATH, shown(path).encode())
+
+
+def deleted_files() -> list[str]:
+    """Those that the editor deleted, and that are still gone."""
+    names = (
+        file.read_text("utf-8", "replace") for file in those_inside(results_folder().glob(f"edits/*/{_FORMER_PATH}"))
+    )
+    return sorted(name for name in names if not os.path.exists(name))
 
 
 def revisions(path: Path) -> list[Revision]:
     """Newest first. The first is what the file holds now."""
-    states = _states(path)
-    pairs = list(zip_longest(states, states[1:]))[:MOST_SHOWN]
-    return [
-        Revision(digest(new.text), new.at, new.how, difference(old.text if old else "", new.text)) for new, old in pairs
-    ]
+    states = _states(path)[: MOST_SHOWN + 1]
+    pairs = zip(states[:MOST_SHOWN], [*(state.text for state in states[1:]), ""], strict=False)
+    return [Revision(digest(new.text), new.at, new.how, difference(old, new.text)) for new, old in pairs]
 
 
 def text_of(path: Path, revision: str) -> str:
@@ -67,11 +78,15 @@ def difference(before: str, after: str) -> str:
 def _states(path: Path) -> list[_State]:
     """Of equal neighbours the oldest stands, unless a later one has a commit's message to show."""
     states = [*sorted([*_committed(path), *_kept(path)], key=lambda state: state.at), _on_disk(path)]
+    if not (path.is_file() or states[1:]):
+        raise Missing(f"there is no file '{shown(path)}', and no history of one", "Choose one from the scenarios.")
     alike = (list(group) for _, group in groupby(states, key=lambda state: state.text.splitlines()))
     return [min(group, key=lambda state: state.how in (_ON_DISK, _SAVED)) for group in alike][::-1]
 
 
 def _on_disk(path: Path) -> _State:
+    if not path.is_file():
+        return _State(datetime.now(UTC), _ON_DISK, "")
     return _State(datetime.fromtimestamp(path.stat().st_mtime, UTC), _ON_DISK, editing.snapshot(path).text)
 
 
@@ -86,9 +101,9 @@ def _keep(path: Path, state: _State, source: str) -> None:
 def _kept(path: Path) -> list[_State]:
     states = []
     for file in sorted(those_inside(_folder(path).glob("[0-9]*-*.txt")))[-MOST_SHOWN - 1 :]:
-        time, source = file.stem.split("-")
-        how = _SAVED if source == "editor" else _ON_DISK
-        states.append(_State(datetime.fromtimestamp(float(time), UTC), how, editing.snapshot(file).text))
+        (time, source), text = file.stem.split("-"), editing.snapshot(file).text
+        how = _ON_DISK if source == "disk" else _SAVED if text else _DELETED
+        states.append(_State(datetime.fromtimestamp(float(time), UTC), how, text))
     return states
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -22,12 +22,13 @@ from agent_eval.api.places import results_folder
 from agent_eval.api.planning import Plan, plan_experiment
 from agent_eval.api.preflight import require_agents
 from agent_eval.api.running import load_experiment, resume, run_experiment
-from agent_eval.core.errors import AgentEvalError, InputError
+from agent_eval.core.errors import AgentEvalError, FatalError, InputError
 from agent_eval.core.model import Model
-from agent_eval.health.jobs import SET_LABEL
+from agent_eval.health.jobs import SET_LABEL, being_written
 from agent_eval.kinds.protocol import SandboxChoice
-from agent_eval.results.run import Run
+from agent_eval.results.run import STOP, Run
 from agent_eval.runner.loop import Progress
+from agent_eval.runner.session import Session
 from agent_eval.spec.design import Selection, Trials
 from agent_eval.spec.document import shown
 from agent_eval.spec.experiment import AnyExperiment
@@ -44,7 +45,7 @@ Work = Callable[[Observer], tuple[int, str]]
 
 
 class Busy(InputError):
-    """It cannot be done while other runs go on."""
+    """It cannot be done with the runs that are going now."""
 
 
 class Order(Model, defer_build=False):
@@ -69,13 +70,12 @@ class Order(Model, defer_build=False):
     def like(cls, run: str) -> "Order":
         """The order for today's files of an earlier run. Its values are not validated: it only fills in a form."""
         manifest = Run(run_folder(run)).manifest
-        asked, mode = manifest.selection, "health" if SET_LABEL in manifest.labels else "run"
-        values: dict[str, Any] = {
-            "mode": mode,
-            "agent": asked.adapter,
-            **asked.model_dump(include={"trials", "tags", "names"}),
-        }
-        return cls.model_construct(paths=[shown(Path(source)) for source in manifest.sources], **values)
+        asked, paths = manifest.selection, [shown(Path(source)) for source in manifest.sources]
+        mode: Mode = (
+            "health" if SET_LABEL in manifest.labels else "explore" if "exploration" in manifest.labels else "run"
+        )
+        kept = asked.model_dump(include={"trials", "tags", "names"})
+        return cls.model_construct(paths=paths, mode=mode, agent=asked.adapter, **kept)
 
     def load(self, observer: Observer | None = None) -> AnyExperiment:
         if self.max_time and self.mode != "health":
@@ -131,12 +131,19 @@ class Launch:
         return self.state in ("finished", "cancelled", "stopped")
 
 
+def cancel_run(name: str) -> None:
+    """Ask whichever process is making a run to stop, as Ctrl-C there would."""
+    if not being_written(run := Run(run_folder(name))):
+        raise Busy("this run is not going", "There is nothing to cancel.")
+    (run.folder / STOP).touch()
+
+
 class _Watched:
     """Keeps a launch up to date. Its readers are on other threads, so its fields are only ever replaced."""
 
     def __init__(self, name: str, mode: Mode, stop: threading.Event, run: str | None = None) -> None:
         self.launch = Launch(secrets.token_hex(6), name, mode, run=run)
-        self.observer = Observer(self._say, self._started, self._progress, stop)
+        self.observer = Observer(self._say, self._started, self._progress, stop, self._preparing)
         self.ended = threading.Event()
         self._lock = threading.Lock()
 
@@ -159,8 +166,28 @@ class _Watched:
     def end(self, code: int, conclusion: str) -> None:
         with self._lock:
             self.launch.conclusion, self.launch.running = conclusion, 0
-            self.launch.state = "finished" if code in (0, 1) else "cancelled" if code == 130 else "stopped"
+            cancelled = code == 130 or self.launch.state == "cancelling"
+            self.launch.state = "finished" if code in (0, 1) else "cancelled" if cancelled else "stopped"
         self.ended.set()
+
+    @contextmanager
+    def _preparing(self, session: Session) -> Iterator[None]:
+        """A cancel ends the workers and sandboxes that the checks wait for, and whatever they start after it."""
+        checked = threading.Event()
+
+        def watch() -> None:
+            while not checked.wait(0.1):
+                if self.launch.state == "cancelling":
+                    session.cancel()
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            checked.set()
+            watcher.join()
+            if self.launch.state == "cancelling":  # What the checks found, or failed on, then means nothing.
+                raise FatalError("It was cancelled before any trial began.")
 
     def _say(self, text: str) -> None:
         self.launch.messages = [*self.launch.messages, text][-MOST_MESSAGES:]
@@ -183,7 +210,7 @@ class Launcher:
 
     def __init__(self) -> None:
         self._watched: deque[_Watched] = deque()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closed = False
 
     def start(self, order: Order) -> Launch:
@@ -250,7 +277,7 @@ class Launcher:
         inside(results_folder())
         watched = _Watched(name, mode, threading.Event(), folder.name if folder else None)
         with self._lock:
-            active = [each.launch for each in self._watched if not each.launch.over]
+            active = self.active()
             if self._closed or len(active) >= MOST_AT_ONCE:
                 raise Busy(f"{MOST_AT_ONCE} runs are going already, or the server is stopping", "Try again later.")
             if folder and any(launch.run == folder.name for launch in active):

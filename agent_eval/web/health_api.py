@@ -9,6 +9,8 @@ from agent_eval.api import browsing, health, schedules, sessions
 from agent_eval.api.confinement import inside, require_no_way_out
 from agent_eval.api.launching import Dollars
 from agent_eval.core.model import Model
+from agent_eval.health.assessment import Health
+from agent_eval.health.drafts import Recording
 from agent_eval.health.jobs import Job
 from agent_eval.health.schedules import FOLDER
 from agent_eval.spec.design import Selection, Trials
@@ -41,7 +43,7 @@ def list_sets() -> list[Job]:
     return browsing.health_sets()
 
 
-@router.get("/health/{job}")
+@router.get("/health/{job}", response_model=Health)
 def read_health(job: str) -> Response:
     """A job's drift line, triage, per-agent breakdown and trend. A set's id stands for its latest job."""
     return as_json(browsing.health_of(job))
@@ -97,7 +99,7 @@ def list_sessions(
     return sessions.list_sessions(include_trials, limit)
 
 
-@router.get("/sessions/{session_id}")
+@router.get("/sessions/{session_id}", response_model=Recording)
 def read_session(session_id: str) -> Response:
     """What each agent was given, and what it replied."""
     return as_json(sessions.recording(session_id))

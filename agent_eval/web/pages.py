@@ -5,18 +5,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from agent_eval.api import authoring, browsing, catalogue, edit_history, health, schedules, sessions
-from agent_eval.api.confinement import require_no_way_out
+from agent_eval.api import authoring, browsing, catalogue, edit_history, health, sessions
 from agent_eval.api.launching import Launch, Mode, Order
 from agent_eval.api.reading import compare_runs
 from agent_eval.core.errors import InputError
 from agent_eval.health import wording
-from agent_eval.health.schedules import FOLDER
 from agent_eval.report.content import Report
 from agent_eval.report.page import Link
 from agent_eval.results.records import TrialRecord
-from agent_eval.spec import editing
-from agent_eval.web import charts
+from agent_eval.results.run import Run
+from agent_eval.web import charts, health_api
 from agent_eval.web.rendering import link, page, report_page
 from agent_eval.web.runs_api import Launching, PageNumber
 
@@ -57,7 +55,7 @@ def launch(name: str, launcher: Launching) -> Response:
     found = launcher.get(name)
     if found.over and found.run:
         return RedirectResponse(link("/studio/health" if found.mode == "health" else "/studio/runs", found.run), 303)
-    return page("progress.html", launch=found, cancellable=True)
+    return page("progress.html", launch=found)
 
 
 @router.get("/studio/runs/{run}")
@@ -67,7 +65,7 @@ def run_report(run: str, launcher: Launching, partial: bool = False) -> Response
     if launch and not (launch.over or partial):
         return RedirectResponse(link("/studio/launches", launch.id), 303)
     if summary.state == "running" and not partial:
-        return page("progress.html", launch=Launch.elsewhere(summary), cancellable=False)
+        return page("progress.html", launch=Launch.elsewhere(summary))
     report = browsing.report_of(run)
     context: dict[str, object] = {
         "summary": summary,
@@ -114,14 +112,14 @@ def health_sets() -> Response:
 @router.get("/studio/health/{job}")
 def health_job(job: str, launcher: Launching) -> Response:
     found = browsing.health_of(job)
-    context = {"note": health.read_note(found.job.folder), "launch": launcher.of_run(browsing.job_folder(job))}
+    run = Run(browsing.job_folder(job))
+    context = {"note": health.read_note(found.job.folder), "launch": launcher.of_run(run.folder), "run": run}
     return page("job.html", health=found, wording=wording, chart=charts.trend(found.trend), **context)
 
 
 @router.get("/studio/schedules")
 def schedule_list(request: Request) -> Response:
-    require_no_way_out(FOLDER)
-    found, files = schedules.list_schedules(), catalogue.source_files()
+    found, files = health_api.list_schedules(), catalogue.source_files()
     return page("schedules.html", schedules=found, files=files, firing=request.app.state.firing)
 
 
@@ -137,13 +135,14 @@ def session(session_id: str) -> Response:
 
 @router.get("/studio/scenarios")
 def scenarios() -> Response:
-    return page("scenarios.html", files=catalogue.source_files(), editable=authoring.EDITABLE)
+    return page("scenarios.html", files=catalogue.source_files(), deleted=edit_history.deleted_files())
 
 
 @router.get("/studio/scenarios/edit")
 def editor(
     file: str = "",
     index: authoring.Index | None = None,
+    name: str = "",
     kind: Literal["chain", "conversation"] = "chain",
     session: str = "",
     chain: str = "",
@@ -151,7 +150,7 @@ def editor(
     agent: str = "",
 ) -> Response:
     if file:
-        source = authoring.open_source(file, index)
+        source = authoring.open_source(file, catalogue.index_of(file, name) if name else index)
     else:
         source = authoring.Source(kind, scenario=sessions.draft_of(session).scenario if session else {})
     if source.kind == "conversation":
@@ -178,6 +177,5 @@ def check(edit: authoring.Edit) -> Response:
 
 @router.get("/studio/scenarios/history")
 def history(file: str) -> Response:
-    path = authoring.existing_path(file)
-    revision = editing.snapshot(path).revision
+    revision = authoring.revision_of(path := authoring.scenario_path(file))
     return page("history.html", file=file, revision=revision, revisions=edit_history.revisions(path))

@@ -13,6 +13,7 @@ from fastapi.responses import FileResponse
 from markupsafe import Markup, escape
 from pydantic_core import to_json
 
+from agent_eval.api.authoring import EDITABLE
 from agent_eval.api.catalogue import folders_among
 from agent_eval.api.places import project_folder
 from agent_eval.health import bands
@@ -58,6 +59,7 @@ def health_tone(health: Health) -> str:
 def templates() -> jinja2.Environment:
     found = environment(TEMPLATES)
     found.globals.update(link=link, folders_among=folders_among, project_name=lambda: project_folder().name)
+    found.globals["editable"] = EDITABLE
     found.filters.update(figure=bands.figure, dollars=numbers.dollars, seconds=numbers.seconds, zip=zip)
     found.filters.update(as_json=json_text, literal=literal, coded=coded, health_tone=health_tone)
     # The editor must open a file that has the wrong sort of value somewhere.

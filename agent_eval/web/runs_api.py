@@ -3,18 +3,21 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 
-from agent_eval.api import browsing, catalogue, versions
+from agent_eval.api import browsing, catalogue, launching, versions
 from agent_eval.api.launching import Dollars, Launch, Launcher, Order
 from agent_eval.api.planning import Plan
 from agent_eval.api.reading import compare_runs, show_trials
 from agent_eval.report import exports, trials
+from agent_eval.report.changes import Changes
 from agent_eval.spec.document import shown
+from agent_eval.web import answers
 from agent_eval.web.rendering import as_json, inert
 
 router = APIRouter()
 RUNS: dict[str, Any] = {"tags": ["Runs"]}
-TEXT: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"text/plain": {"schema": {}}}}}}
+TEXT: dict[str, Any] = {"response_class": PlainTextResponse}
 AGENTS: dict[str, Any] = {"tags": ["Agents"]}
 
 
@@ -69,26 +72,32 @@ def read_run(run: str) -> browsing.Summary:
     return browsing.summary(browsing.run_folder(run))
 
 
+@router.post("/runs/{run}/cancel", status_code=204, **RUNS)
+def cancel_run(run: str) -> None:
+    """Stop a run, wherever it was started. The answer is 409 if it is not going."""
+    launching.cancel_run(run)
+
+
 @router.post("/runs/{run}/resume", status_code=202, **RUNS)
 def resume_run(run: str, launcher: Launching, max_cost: Annotated[Dollars | None, Body(embed=True)] = None) -> Launch:
     """Finish a run from its own pinned content."""
     return launcher.resume(run, max_cost)
 
 
-@router.get("/runs/{run}/results", **RUNS)
+@router.get("/runs/{run}/results", response_model=answers.Results, **RUNS)
 def read_results(run: str) -> Response:
     """What `report --json` prints: pins, verdicts, comparisons and each scenario's status."""
     return as_json(exports.overview(browsing.report_of(run)))
 
 
-@router.get("/runs/{run}/trials", **RUNS)
+@router.get("/runs/{run}/trials", response_model=list[answers.Trial], **RUNS)
 def list_trials(run: str, scenario: str = "") -> Response:
     """The record of each trial, with its id."""
     report = browsing.report_of(run)
     return as_json(trials.data(report, show_trials(report, scenario)))
 
 
-@router.get("/runs/{run}/trials/{trial:path}", **RUNS)
+@router.get("/runs/{run}/trials/{trial:path}", response_model=answers.TrialWithEvidence, **RUNS)
 def read_trial(run: str, trial: str) -> Response:
     """One trial, with excerpts of its evidence."""
     report = browsing.report_of(run)
@@ -107,7 +116,7 @@ def download_file(run: str, name: str) -> Response:
     return inert(browsing.download(run, name), download=True)
 
 
-@router.get("/runs/{run}/comparison", **RUNS)
+@router.get("/runs/{run}/comparison", response_model=Changes, **RUNS)
 def compare_with_baseline(run: str, baseline: str) -> Response:
     """What `compare --json` prints: what differs from the baseline run, and what came of it."""
     return as_json(compare_runs(browsing.run_folder(baseline), browsing.run_folder(run)).data())

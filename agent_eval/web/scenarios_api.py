@@ -8,6 +8,7 @@ from fastapi import APIRouter, Body, Query, Response
 
 from agent_eval.api import authoring, catalogue, edit_history, sessions
 from agent_eval.api.drafts import MOST_LISTED
+from agent_eval.kinds.chain.scenario import ChainScenario
 from agent_eval.web.rendering import as_json
 
 router = APIRouter(tags=["Scenarios"])
@@ -36,19 +37,19 @@ def list_usable_runs(
     return [UsableRun(d.session_id, d.at, d.input_preview) for d in sessions.usable_drafts(entry_point, limit)]
 
 
-@router.get("/scenarios/from-run")
+@router.get("/scenarios/from-run", response_model=ChainScenario)
 def draft_from_newest_run(entry_point: str | None = None) -> Response:
     """A draft from the newest usable run of the entry point. The answer is 404 if there is none."""
     return as_json(sessions.newest_draft(entry_point).scenario)
 
 
-@router.get("/scenarios/from-run/{session_id}")
+@router.get("/scenarios/from-run/{session_id}", response_model=ChainScenario)
 def draft_from_run(session_id: str) -> Response:
     """A draft, which is not saved. 404 for an unknown session; 409, with the reason, for one that cannot be used."""
     return as_json(sessions.draft_of(session_id).scenario)
 
 
-@router.get("/scenarios/source")
+@router.get("/scenarios/source", response_model=authoring.Source)
 def read_scenario(file: File, index: authoring.Index | None = None) -> Response:
     """One chain or conversation scenario as it is written, with its file's revision."""
     return as_json(authoring.open_source(file, index))
@@ -60,23 +61,29 @@ def check_scenario(edit: authoring.Edit) -> authoring.Checked:
     return authoring.check_edit(edit)
 
 
-@router.put("/scenarios/source")
+@router.put("/scenarios/source", response_model=authoring.Source)
 def save_scenario(edit: authoring.Edit) -> Response:
     """The file's comments are kept. The answer is 409 if the file no longer has this revision."""
     return as_json(authoring.save_edit(edit))
 
 
+@router.delete("/scenarios/source", status_code=204)
+def delete_scenario(file: File, revision: str, index: authoring.Index | None = None) -> None:
+    """A file goes with its last scenario. Either can be restored from the file's history."""
+    authoring.delete(file, index, revision)
+
+
 @router.get("/scenarios/history")
 def read_history(file: File) -> list[edit_history.Revision]:
     """The file's commits and saves, newest first."""
-    return edit_history.revisions(authoring.existing_path(file))
+    return edit_history.revisions(authoring.scenario_path(file))
 
 
 @router.post("/scenarios/restore", status_code=204)
 def restore_scenario(
     file: Annotated[str, Body()],
-    revision: Annotated[str, Body(description="The file's revision now.")],
     to: Annotated[str, Body(description="An id from its history.")],
+    revision: Annotated[str | None, Body(description="The file's revision now. None if it is deleted.")] = None,
 ) -> None:
     """Put back an earlier content of the whole file."""
     authoring.restore(file, revision, to)

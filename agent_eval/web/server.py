@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from agent_eval import __version__
@@ -19,7 +18,7 @@ from agent_eval.api.launching import Launcher
 from agent_eval.api.places import FOLDERS, project_folder
 from agent_eval.api.schedules import scheduler
 from agent_eval.core.errors import InputError
-from agent_eval.web import health_api, pages, problems, runs_api, scenarios_api
+from agent_eval.web import answers, health_api, pages, problems, runs_api, scenarios_api
 from agent_eval.web.guard import LOOPBACK, Guard
 
 TOKEN = "AGENT_EVAL_TOKEN"
@@ -28,7 +27,7 @@ ABOUT = "Everything that the web app does, over the same files as the command li
 
 def create_app(launcher: Launcher, token: str, hosts: Sequence[str], firing: bool) -> Guard:
     # FastAPI's own documentation pages load their scripts from the internet.
-    app = FastAPI(
+    app = answers.App(
         title="agent-eval",
         version=__version__,
         description=ABOUT,
@@ -58,8 +57,8 @@ def serve(
     token = os.environ.pop(TOKEN, None) or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[A-Za-z0-9._~-]{16,200}", token):
         raise InputError(f"{TOKEN} is not a usable token", "Give it 16 to 200 letters, digits and hyphens.")
-    with _listening(host, port) as listener, contextlib.closing(Launcher()) as launcher:
-        bound, port = listener.getsockname()[:2]
+    with _listening(host, port) as listener:
+        launcher, (bound, port) = Launcher(), listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         name = "localhost" if address.is_unspecified else f"[{bound}]" if address.version == 6 else bound
         if not address.is_loopback:
@@ -72,12 +71,13 @@ def serve(
         # uvicorn raises a signal again once it has stopped, and SIGTERM would then end the process at once.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         firing = scheduler(say=say, follow=launcher.following) if schedules else contextlib.nullcontext()
-        with firing, contextlib.suppress(KeyboardInterrupt):
-            say(f"Serving {project}{', and firing its schedules' if schedules else ''}. Ctrl-C stops it.")
-            show(f"http://{name}:{port}/?token={token}")
-            uvicorn.Server(config).run([listener])
-        for launch in launcher.active():
-            say(f"Stopping {launch.name}." + (f" To finish it: agent-eval resume {launch.run}" if launch.run else ""))
+        with firing, contextlib.closing(launcher):
+            with contextlib.suppress(KeyboardInterrupt):
+                say(f"Serving {project}{', and firing its schedules' if schedules else ''}. Ctrl-C stops it.")
+                show(f"http://{name}:{port}/?token={token}")
+                uvicorn.Server(config).run([listener])
+            for each in launcher.active():
+                say(f"Stopping {each.name}." + (f" To finish it: agent-eval resume {each.run}" if each.run else ""))
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -1,5 +1,7 @@
+import os
 import subprocess
 
+import jsonschema
 import pytest
 import yaml
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 import agent_eval
 from agent_eval.api.authoring import merged
+from tests.support.example_run import write_example
 from tests.support.runs import make_manifest, make_record, write_run
 from tests.support.server import lay_out, serving, until
 from tests.support.watched import edit
@@ -150,6 +153,49 @@ def test_history_has_commits_saves_and_outside_changes_and_any_can_be_restored(s
     server.post("/scenarios/restore", 409, file=file, revision=change["revision"], to=commit["id"])
     server.send("POST", "/scenarios/restore", 204, json={"file": file, "revision": revision, "to": commit["id"]})
     assert (server.root / file).read_text() == committed
+
+
+def test_a_deleted_case_leaves_its_shared_mocks_behind_and_can_be_restored(server):
+    original, source = (server.root / BILLING).read_text(), opened(server, BILLING, index=0)
+    del source["scenario"]
+    for wrong, status in (({"revision": "stale"}, 409), ({"index": None}, 404), ({"index": 7}, 404)):
+        server.send("DELETE", "/scenarios/source", status, params=source | wrong)
+    server.send("DELETE", "/scenarios/source", 204, params=source)
+    assert yaml.safe_load((server.root / BILLING).read_text())["scenarios"] == yaml.safe_load(original)["scenarios"][1:]
+    back = {"revision": opened(server, BILLING, index=0)["revision"], "file": BILLING}
+    back["to"] = server.get("/scenarios/history", file=BILLING)[1]["id"]
+    server.send("POST", "/scenarios/restore", 204, json=back)
+    assert (server.root / BILLING).read_text() == original
+
+
+def test_a_run_is_cancelled_while_its_agent_is_still_being_imported(server):
+    code = "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(600)\n"
+    server.project.write({"slow.py": code})
+    launch = server.post("/runs", 202, paths=[BILLING], agent="slow:answer")
+    pid = until(lambda: (server.root / "pid").exists() and (server.root / "pid").read_text())
+    ended = server.ended(server.post(f"/launches/{launch['id']}/cancel"))
+    assert (ended["state"], ended["run"]) == ("cancelled", None)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
+
+
+def test_every_answer_has_a_type_and_an_experiments_results_fit_theirs(server):
+    document = server.get("/openapi.json")
+    types = {
+        (method, path): body["schema"]
+        for path, methods in document["paths"].items()
+        for method, operation in methods.items()
+        for status, answer in operation["responses"].items()
+        for body in (answer.get("content", {}).values() if status < "400" else ())
+    }
+    assert all(types.values())
+    write_example(server.root / "results/typed")
+    for path, address in {
+        "/runs/{run}/results": "/runs/typed/results",
+        "/runs/{run}/comparison": "/runs/typed/comparison?baseline=typed",
+        "/runs/{run}/trials/{trial}": "/runs/typed/trials/parse-port/control/1",
+    }.items():
+        jsonschema.validate(server.get(address), types["get", path] | {"components": document["components"]})
 
 
 def test_a_confirmed_variant_is_applied_only_when_asked(server):

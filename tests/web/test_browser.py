@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import yaml
 from playwright.sync_api import expect
@@ -6,6 +7,8 @@ from playwright.sync_api import expect
 import agent_eval
 from agent_eval.core.evidence import DIFF
 from tests.support.example_run import transcript, write_example
+from tests.support.project import COMMAND
+from tests.support.server import until
 from tests.support.watched import edit
 
 expect.set_options(timeout=20_000)
@@ -169,6 +172,40 @@ def test_a_run_survives_a_reload_and_can_be_cancelled_and_resumed(server, page):
     (server.root / "hold").unlink()
     press(page, "Resume")
     expect(page.get_by_text("1 scenario, 5 trials")).to_be_visible()
+
+
+def test_a_run_of_the_command_line_can_be_cancelled_and_resumed(server, page):
+    command = [*COMMAND, "run", server.held(), "--trials", "4", "--jobs", "1", "--out", "results/shell"]
+    with subprocess.Popen(command) as process:
+        try:
+            until((server.root / "results/shell/run.json").exists)
+            server.open(page, "/studio/runs/shell")
+            expect(page.get_by_role("status")).to_contain_text("2 of 4 trials")
+            press(page, "Cancel")
+            assert process.wait(60) == 130
+        finally:
+            (server.root / "hold").unlink()
+    server.post("/runs/shell/cancel", 409)
+    press(page, "Resume")
+    expect(page.get_by_text("1 scenario, 4 trials")).to_be_visible()
+
+
+def test_delete_a_scenario_and_restore_it(server, page):
+    file, original = "scenarios/noisy.yaml", (server.root / COMPLAINT).read_bytes()
+    (path := server.root / file).write_bytes(original)
+    page.add_init_script("confirm = () => true")
+    server.open(page, f"/studio/health/{server.run(file, mode='health')}")
+    page.locator("#breakdown .panel > summary").click()
+    follow(page, "Edit the scenario")
+    press(page, "Delete")
+    expect(page.locator(".card").first).to_contain_text("deleted in the editor")
+    assert not path.exists()
+    follow(page, "All scenarios")
+    page.get_by_text("1 deleted file").click()
+    follow(page, file)
+    page.get_by_role("button", name="Restore").first.click()
+    expect(page.locator(".card").first).to_contain_text("saved in the editor")
+    assert path.read_bytes() == original
 
 
 def test_read_the_trend_and_the_breakdown_and_leave_a_note(server, page):

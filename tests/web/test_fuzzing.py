@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance
 
 import agent_eval
 
@@ -22,13 +23,13 @@ def with_real_names(case, real, chance):
     return case
 
 
-def test_no_request_causes_a_server_error(server):
+def test_no_request_causes_a_server_error_or_an_answer_that_is_not_as_described(server):
     job = server.run(COMPLAINT, mode="health")
+    revision = server.get("/scenarios/source", file=COMPLAINT)["revision"]
     real = {
         **dict.fromkeys(("run", "job", "baseline"), job),
         "launch": server.get("/launches")[0]["id"],
         "session_id": agent_eval.run_chain("ask", {"message": "Where is my refund?"}).session_id,
-        "revision": server.get("/scenarios/source", file=COMPLAINT)["revision"],
         "file": COMPLAINT,
         "paths": [COMPLAINT],
         "trial": "complaint/control/1",
@@ -47,9 +48,11 @@ def test_no_request_causes_a_server_error(server):
         @given(cases, st.randoms())
         def send(case, chance):
             response = with_real_names(case, real, chance).call(server.origin, server.session, headers)
-            case.validate_response(response, checks=[not_a_server_error])
+            case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])
             statuses.add(response.status_code)
 
+        # The other routes need the scenario that this one would delete.
+        real["revision"] = "stale" if operation.method == "delete" else revision
         send()
     assert {200, 404, 422} <= statuses
     assert not [launch for launch in server.get("/launches") if "itself failed" in server.ended(launch)["conclusion"]]
