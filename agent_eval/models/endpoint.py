@@ -16,6 +16,8 @@ Wire = Literal["chat", "responses", "messages", "gemini"]
 """OpenAI Chat Completions, OpenAI Responses, Anthropic Messages and Google's generateContent."""
 
 LOCAL = "local:"
+ALIASES = {"sonnet": "claude-sonnet-4-5", "opus": "claude-opus-4-5", "haiku": "claude-haiku-4-5"}
+"""Claude Code's short names, each with a model of its family."""
 
 
 class Endpoint(Model):
@@ -130,6 +132,9 @@ def resolve(endpoint: Endpoint, secrets: Secrets, wire: Wire | None = None, subs
         variable = endpoint.api_key_env or (usual if usual and _is_set(usual, secrets) else None)
     else:
         vendor = _vendor(endpoint.model, spoken)
+        if wire is None and endpoint.model in ALIASES:
+            remedy = f"Give the name that the provider's API knows, such as {ALIASES[endpoint.model]}."
+            raise InputError(f"only Claude Code knows a model as '{endpoint.model}'", remedy)
         if wire and spoken not in vendor.wires:
             raise InputError(
                 f"this agent speaks the '{spoken}' API, which the provider of {endpoint.model} does not serve",

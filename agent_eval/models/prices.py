@@ -6,11 +6,9 @@ from dataclasses import asdict, dataclass
 
 from agent_eval.core.errors import FatalError, InputError
 from agent_eval.core.outcomes import Usage
-from agent_eval.models.endpoint import Route
+from agent_eval.models.endpoint import ALIASES, Route
 
 _BYTES_PER_TOKEN = 4
-# Claude Code sends a full name for each, which prices its requests. These stand in where that one is not listed yet.
-_ALIASES = {"sonnet": "claude-sonnet-4-5", "opus": "claude-opus-4-5", "haiku": "claude-haiku-4-5"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,8 @@ def price(model: str, tokens: Tokens, url: str | None = None) -> float | None:
 
 
 def _own_price(route: Route, tokens: Tokens) -> float | None:
-    return price(_ALIASES.get(route.model, route.model), tokens, route.base)
+    # Claude Code sends a full name, which prices its requests. The alias's stands in where that is not listed yet.
+    return price(ALIASES.get(route.model, route.model), tokens, route.base)
 
 
 def require_price(route: Route) -> None:

@@ -67,6 +67,7 @@ def test_address_and_key_follow_from_the_endpoint(monkeypatch, fields, wire, url
         ({"model": "m", "base_url": "http://localhost:1", "api_key_env": "NOT_SET"}, None, "NOT_SET"),
         ({"model": "m", "base_url": "${TEST_KEY}"}, None, "usable address"),
         ("llama3", None, "base_url"),
+        ("sonnet", None, "only Claude Code knows"),
         ("gpt-5", "messages", "does not serve"),
         ({"model": "gpt-5", "temperature": 0}, "chat", "temperature"),
         ("local:a/b", "chat", "coding agent"),
