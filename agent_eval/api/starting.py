@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
-import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,13 +11,15 @@ import yaml
 from agent_eval.agents.coding.treatment import SKILL_FILE
 from agent_eval.api.places import FOLDERS, project_folder
 from agent_eval.core.errors import InputError, Place
+from agent_eval.importers.source import files_of
+from agent_eval.importers.writing import write
+from agent_eval.models.endpoint import ALIASES, GOOGLE, OPENAI, vendor_of
 from agent_eval.spec.document import shown
 from agent_eval.spec.git_source import GitSource, checkout, public
-from agent_eval.spec.tree import CACHES, Item, items
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 
-Files = Mapping[Path, str | Item]
+Files = dict[Path, Path | str]
 """What to write at each path: a text, or a copy of something."""
 
 
@@ -38,6 +38,7 @@ class Brief:
     agent: str | None = None
     model: str | None = None
     base_url: str | None = None
+    api_key_env: str | None = None
     judge: str | None = None
 
 
@@ -54,8 +55,8 @@ def init(folder: Path, brief: Brief | None = None, say: Callable[[str], None] = 
     if brief and brief != Brief():
         name = re.sub(r"[^\w.-]+", "-", _skill_folder(brief.skill).name).strip("-.") if brief.skill else ""
         return new(name or "first", brief, folder, say)
-    files = _copy(items(TEMPLATES / "starter", CACHES), folder)
-    _write(files)
+    files = _copy(TEMPLATES / "starter", folder)
+    write(files)
     (folder / "results").mkdir(exist_ok=True)
     return Started(list(files), folder / "experiments" / "scripted.yaml")
 
@@ -66,19 +67,21 @@ def new(name: str, brief: Brief, project: Path | None = None, say: Callable[[str
     project = project or Path(shown(project_folder()))
     skill = brief.skill and _skill_folder(brief.skill)
     fixture, copied, notes = _fixture(name, brief.repo, project, skill, say)
-    files: dict[Path, str | Item] = {project / "scenarios" / f"{name}.yaml": _scenario(name, brief, fixture, skill)}
+    files: Files = {project / "scenarios" / f"{name}.yaml": _scenario(name, brief, fixture, skill)}
     test = project / "graders" / name / f"test_{re.sub(r'[.-]', '_', name)}.py"
     if brief.test:
-        files[test] = items(brief.test, ())[0]
+        files[test] = brief.test.resolve()
     elif not brief.expect:
         files[test] = _render("test.py")
         notes.append(f"Nothing grades this scenario yet. Write its tests in {test}.")
     if experiment := skill and project / "experiments" / f"{name}.yaml":
-        agent = _given(name=brief.agent or "claude-code", model=brief.model, base_url=brief.base_url)
+        agent = {"name": brief.agent or _usual_agent(brief)} | _reach(brief.model, brief)
         # The last slash marks it as a path, and not a name.
         path = os.path.relpath(str(skill), experiment.parent.resolve()) + "/"
         files[experiment] = _render("experiment.yaml", name=name, agent=agent, skill=path)
-    _write(files | copied)
+    else:
+        notes.append(f"To run it, list {name} under `scenarios` in an experiment.")
+    write(files | copied)
     return Started([*files, *([project / "fixtures" / name] if copied else [])], experiment, notes)
 
 
@@ -92,6 +95,9 @@ def _require_whole(name: str, brief: Brief) -> None:
         raise InputError("an --expect is empty", "Write a sentence that is true of good work.")
     if brief.expect and not (brief.judge or brief.model):
         raise InputError("--expect needs a model to judge it", "Give --model, or --judge for another than the agent's.")
+    if brief.expect and not brief.base_url and (judge := brief.judge or brief.model) in ALIASES:
+        remedy = f"Give --judge the name that the provider's API knows, such as {ALIASES[judge]}."
+        raise InputError(f"'{judge}' is Claude Code's own alias, and cannot name a judge", remedy)
     if not brief.skill and (brief.agent or (brief.model and not brief.expect)):
         raise InputError("there is no treatment to try an agent on", "Give --skill, or leave out --agent and --model.")
 
@@ -108,30 +114,20 @@ def _scenario(name: str, brief: Brief, fixture: object, skill: Path | None) -> s
     if skill and not hypothesis:
         outcome = f"meet these expectations: {' '.join(brief.expect)}" if brief.expect else "pass its tests."
         hypothesis = f"With the skill {skill.name}, an agent's work on this task is more likely to {outcome}"
-    judge = _given(model=brief.judge or brief.model, base_url=brief.base_url)
-    has_grader = brief.test or not brief.expect
-    return _render(
-        "scenario.yaml",
-        name=name,
-        brief=brief,
-        hypothesis=hypothesis,
-        fixture=fixture,
-        judge=judge,
-        has_grader=has_grader,
-    )
+    judge = _reach(brief.judge or brief.model, brief)
+    return _render("scenario.yaml", name=name, brief=brief, hypothesis=hypothesis, fixture=fixture, judge=judge)
 
 
 def _fixture(
     name: str, repo: str | None, project: Path, skill: Path | None, say: Callable[[str], None]
-) -> tuple[object, dict[Path, str | Item], list[str]]:
+) -> tuple[object, Files, list[str]]:
     """The scenario's `fixture`, the files that it needs, and what the user should know of them."""
     target = project / "fixtures" / name
+    empty: Files = {target / ".gitkeep": ""}
     if repo is None:
-        return (
-            name,
-            {target / ".gitkeep": ""},
-            ["The agent starts in an empty folder. --repo gives it code to work on."],
-        )
+        return name, empty, ["The agent starts in an empty folder. --repo gives it code to work on."]
+    if ":" not in repo and not os.path.isdir(repo):
+        raise InputError("there is no such folder", "Give --repo a folder or a git address.", Place(repo))
     if not os.path.isdir(repo):
         _, commit = checkout(GitSource(git=repo), Path.cwd(), say)
         return {"git": public(repo), "ref": commit}, {}, []
@@ -141,9 +137,9 @@ def _fixture(
     # The control must not find the skill in its workspace, nor any arm the graders.
     private = [*([home / folder for folder in FOLDERS] if home == top else [home]), *filter(None, [skill])]
     hidden = {str(path.relative_to(top)): path for path in private if top in path.parents}
-    found = items(top, {*CACHES, *(f"/{path}" for path in (*hidden, *_ignored(top)))})
+    found = _copy(top, target, *(f"/{path}" for path in (*hidden, *_ignored(top))))
     left_out = [f"{inner}/" for inner, path in hidden.items() if path.exists()] + ["git's history and what it ignores"]
-    return name, _copy(found, target) or {target / ".gitkeep": ""}, [f"Left out of {target}: {', '.join(left_out)}."]
+    return name, found or empty, [f"Left out of {target}: {', '.join(left_out)}."]
 
 
 def _ignored(folder: Path) -> list[str]:
@@ -157,7 +153,13 @@ def _ignored(folder: Path) -> list[str]:
     return [path.rstrip("/") for path in listing.split("\0") if path]
 
 
-def _given(**values: str | None) -> dict[str, str]:
+def _usual_agent(brief: Brief) -> str:
+    vendor = None if brief.base_url else vendor_of(brief.model or "")
+    return "codex" if vendor is OPENAI else "gemini" if vendor is GOOGLE else "claude-code"
+
+
+def _reach(model: str | None, brief: Brief) -> dict[str, str]:
+    values = {"model": model, "base_url": brief.base_url, "api_key_env": brief.api_key_env}
     return {key: value for key, value in values.items() if value}
 
 
@@ -176,26 +178,5 @@ def _render(template: str, **values: object) -> str:
     return jinja.get_template(f"{template}.j2").render(values)
 
 
-def _copy(found: Iterable[Item], target: Path) -> dict[Path, str | Item]:
-    return {target / item.name: item for item in found if not stat.S_ISDIR(item.mode)}
-
-
-def _write(files: Files) -> None:
-    """Nothing is written if any file would replace a different one."""
-    missing = {path: source for path, source in files.items() if not os.path.lexists(path)}
-    for path, source in files.items():
-        if path not in missing and not _same(path, source):
-            raise InputError("this file would be replaced", "Move it away, or choose another name.", Place(str(path)))
-    for path, source in missing.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(source, str):
-            path.write_bytes(source.encode())
-        else:
-            shutil.copy(source.path, path, follow_symlinks=False)
-
-
-def _same(path: Path, source: str | Item) -> bool:
-    if isinstance(source, Item) and source.link:
-        return path.is_symlink() and os.readlink(path) == source.link
-    content = source.encode() if isinstance(source, str) else Path(source.path).read_bytes()
-    return path.is_file() and path.read_bytes() == content
+def _copy(folder: Path, target: Path, *skip: str) -> Files:
+    return {target / name: file for name, file in files_of(folder, skip={*skip}).items()}

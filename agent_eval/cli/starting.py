@@ -14,23 +14,20 @@ if TYPE_CHECKING:
 
 brief = together(
     click.option("--task", help="What to ask the agent, as a user who knows of no skill would."),
-    click.option(
-        "--expect", multiple=True, help="A sentence that is true of good work, for a model to judge. Repeatable."
-    ),
-    click.option(
-        "--test",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A pytest file that grades the work.",
-    ),
+    click.option("--expect", multiple=True, help="A sentence that is true of good work, to be judged. Repeatable."),
+    click.option("--test", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A pytest grader."),
     click.option("--hypothesis", help="What you expect a treatment to change."),
     click.option("--repo", metavar="DIR|URL", help="The code that the agent starts from. By default, none."),
     click.option("--image", help="The Docker image to work in."),
     click.option("--setup", metavar="COMMAND", help="Installs the code's dependencies."),
     click.option("--skill", type=click.Path(path_type=Path), help="A skill's folder, to compare with no skill."),
-    click.option("--agent", metavar="NAME", help="The agent to try the skill on [claude-code]."),
+    click.option(
+        "--agent", metavar="NAME", help="The agent to try the skill on. By default, that of the model's maker."
+    ),
     click.option("--model", metavar="NAME", help="The agent's model, as its provider's API names it."),
     click.option("--judge", metavar="MODEL", help="The model that judges --expect. By default, the agent's."),
     click.option("--base-url", metavar="URL", help="Your own server for both models."),
+    click.option("--api-key-env", metavar="NAME", help="The variable that holds the key of both models."),
 )
 
 

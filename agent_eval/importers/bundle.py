@@ -1,8 +1,6 @@
 """What an import makes, held until it is known that all of it can be written."""
 
-import filecmp
 import os
-import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ import yaml
 from agent_eval.core.errors import InputError
 from agent_eval.core.text import printable
 from agent_eval.importers.source import Files, below, files_of, refusal, slug
+from agent_eval.importers.writing import same, write
 
 _AGENTS_HINT = "# To run it, name an agent:\n# agents:\n#   - {name: claude-code, model: sonnet}\n"
 _NO_HYPOTHESIS = "Imported without one. Write it when you add a treatment."
@@ -96,26 +95,10 @@ class Bundle:
             existing = files_of(top).values() if top.is_dir() else [top] * os.path.lexists(top)
             for path in existing:
                 relative = (top / path.relative_to(top.resolve()) if top.is_dir() else top).relative_to(project)
-                if not _same(path, self.files.get(relative.as_posix())):
+                if not same(path, self.files.get(relative.as_posix())):
                     remedy = "Nothing was written. Move it away, or import into another project."
                     raise refusal(project / relative, "this is in the way of the import", remedy)
-        for name, content in self.files.items():
-            if not os.path.lexists(target := project / name):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if isinstance(content, str):
-                    target.write_bytes(content.encode(errors="replace"))
-                else:
-                    shutil.copy(content, target, follow_symlinks=False)
-
-
-def _same(path: Path, content: Path | str | None) -> bool:
-    if isinstance(content, Path) and content.is_symlink():
-        return path.is_symlink() and path.readlink() == content.readlink()
-    if content is None or not path.is_file():
-        return False
-    if isinstance(content, str):
-        return path.read_bytes() == content.encode(errors="replace")
-    return filecmp.cmp(path, content, shallow=False)
+        write({project / name: content for name, content in self.files.items()})
 
 
 class _Dumper(yaml.SafeDumper):

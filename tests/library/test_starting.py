@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -104,6 +105,15 @@ def test_a_git_address_is_pinned_to_its_commit(project, cli):
     assert "remote" in cli("list").stdout
 
 
+@pytest.mark.parametrize(("model", "agent"), [("gpt-5.4", "codex"), ("gemini-2.5-pro", "gemini"), ("x", "claude-code")])
+def test_the_agent_suits_the_model_and_shares_its_key_with_the_judge(project, cli, model, agent):
+    project.write({"greetings/SKILL.md": SKILL})
+    cli("init", "--skill", "greetings", *TASK, "--expect", "Good.", "--model", model, "--api-key-env", "MY_KEY")
+    reach = {"model": model, "api_key_env": "MY_KEY"}
+    assert scenario(project.root, "greetings")["judge"] == reach
+    assert yaml.safe_load(Path("experiments/greetings.yaml").read_text())["agents"] == [{"name": agent, **reach}]
+
+
 def test_the_users_words_stay_text(project, cli):
     words = 'no: {{ 7 * 7 }} "é" # \\n\nfixture: other\x85'
     cli("new", "007", "--task", words, "--expect", words, "--judge", "1.5", "--setup", "true", "--image", "null")
@@ -123,7 +133,9 @@ def test_the_users_words_stay_text(project, cli):
         (["init", "--skill", "greetings"], "needs a task"),
         (["init", "--skill", "scenarios", *TASK], "no SKILL.md"),
         (["init", "--skill", "greetings", "--repo", "greetings", *TASK], "the control would have it"),
-        (["init", "--repo", "nowhere", *TASK], "cannot fetch"),
+        (["init", "--repo", "nowhere", *TASK], "no such folder"),
+        (["init", "--repo", "file:///nowhere", *TASK], "cannot fetch"),
+        (["init", "--skill", "greetings", *TASK, "--expect", "Good.", "--model", "sonnet"], "cannot name a judge"),
         (["new", "../up", *TASK], "cannot name a scenario"),
         (["new", "a", *TASK, "--expect", "Good."], "needs a model"),
         (["new", "a", *TASK, "--agent", "codex"], "Give --skill"),
