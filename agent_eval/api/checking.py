@@ -8,7 +8,7 @@ from agent_eval.api.options import Observer, Options
 from agent_eval.api.places import project_folder
 from agent_eval.core.errors import InputError, Place
 from agent_eval.kinds import recognise
-from agent_eval.runner.loading import load_document, selected, yaml_files
+from agent_eval.runner.loading import load_document, refuse_bare_name, selected, yaml_files
 from agent_eval.runner.session import open_session
 from agent_eval.spec.design import Selection
 from agent_eval.spec.document import Document, Resources, shown
@@ -29,6 +29,7 @@ def project_documents(paths: Sequence[Path], resources: Resources) -> list[Docum
 
 def _documents(path: Path, resources: Resources) -> Iterator[Document]:
     if not path.is_dir():
+        refuse_bare_name(path)
         yield Document.read(path, resources)
         return
     own = [path / name for name in ("experiments", "scenarios") if (path / name).is_dir()]
@@ -60,12 +61,13 @@ def check(
     observer: Observer | None = None,
 ) -> Review:
     """Review experiments and scenarios. A scenario that one of the experiments has is checked there."""
-    observer, total, seen = observer or Observer(), Review(), set[str]()
+    options, observer, total, seen = options or Options(), observer or Observer(), Review(), set[str]()
     for experiment in sorted(load_each(paths, selection or Selection(), observer), key=lambda each: each.suite):
         files = {scenario.file for scenario in experiment.scenarios}
         if not (experiment.suite and files <= seen):
             observer.say(f"Checking {shown(experiment.sources[0])}")
-            total.add(check_experiment(experiment, options, observer))
+            # That a grader is stable needs showing only once.
+            total.add(check_experiment(experiment, replace(options, repeats=0) if files <= seen else options, observer))
         seen |= files
     return total
 

@@ -35,13 +35,13 @@ _NOT_SEARCHED = {
 def load(paths: Sequence[Path], selection: Selection, resources: Resources) -> AnyExperiment:
     """An experiment's file; or scenario files and folders of them, which make a test suite of one trial each."""
     for path in paths:
-        _refuse_bare_name(path)
+        refuse_bare_name(path)
     if len(paths) == 1 and not paths[0].is_dir():
         return load_document(Document.read(paths[0], resources), selection)
     return _suite([d for path in paths for d in scenario_documents(path, resources)], paths, selection)
 
 
-def _refuse_bare_name(path: Path) -> None:
+def refuse_bare_name(path: Path) -> None:
     """`list` shows names, and commands take paths."""
     places = itertools.product(("experiments", "scenarios"), (*SUFFIXES, ""))
     guesses = (f"{folder}/{path.name}{suffix}" for folder, suffix in places)

@@ -27,7 +27,7 @@ class Review:
         """The same scenario may be in several experiments, and is reported once."""
         self.findings = list(dict.fromkeys(self.findings + other.findings))
         self.matrices += [matrix for matrix in other.matrices if matrix not in self.matrices]
-        self.parity |= other.parity
+        self.parity |= {arm: tuple(dict.fromkeys(self.parity.get(arm, ()) + new)) for arm, new in other.parity.items()}
         self.judgment = list(dict.fromkeys(self.judgment + other.judgment))
 
     @property

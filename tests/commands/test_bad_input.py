@@ -46,6 +46,12 @@ def test_bad_input_exits_2_with_file_line_and_remedy(project, cli, file, text, l
     assert not (project.root / "results").exists()
 
 
+@pytest.mark.parametrize("command", ["check", "plan", "run"])
+def test_a_name_in_place_of_a_path_is_answered_with_the_path(project, cli, command):
+    lay_out(project)
+    assert "Did you mean scenarios/sum.yaml?" in cli(command, "sum", code=2).stderr
+
+
 def test_an_output_folder_that_holds_something_is_left_alone(project, cli):
     lay_out(project, files={"out/notes.txt": "mine"})
     assert "not empty" in cli("run", EXPERIMENT, "--out", "out", code=2).stderr

@@ -1,3 +1,4 @@
+import re
 import textwrap
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from hypothesis import strategies as st
 from agent_eval.runner.loading import load
 from agent_eval.spec.design import Selection
 from agent_eval.spec.document import Resources
+from agent_eval.validity.rules import BLOCKING, WAIVABLE
 from agent_eval.validity.treatments import treatment_findings
 from agent_eval.validity.workspace import lint
 from agent_eval.validity.workspace.wording import File
+from tests.support.project import REPOSITORY
 
 OLD = '''\
 class LedgerError(Exception):
@@ -95,6 +98,7 @@ def test_a_blind_prompt_passes(found, more):
         ("Keep money in whole cents, because floating point numbers drift.", "prompt-restates-treatment"),
         ("NEVER print from libraries!", "prompt-restates-treatment"),
         ("Raise LedgerError on bad text.", "prompt-restates-treatment"),
+        ("LedgerError may come in handy.", "prompt-uses-terms"),
         ("We like a flat export.", "prompt-restates-treatment"),
         ("Give it type hints, docstrings, logging and tests.", "prompt-checklist"),
         ("- type hints\n- a docstring\n- unit tests", "prompt-checklist"),
@@ -133,7 +137,12 @@ WRAPPED = "x = 1\n# Keep money in whole cents, because\n# floating point numbers
         ("notes.py", b"\xef\xbb\xbf" + WRAPPED.replace("\n", "\r\n").encode(), "fixture-holds-treatment notes.py:2"),
         ("notes.py", b"# caf\xe9\n# never print from libraries\n", "fixture-holds-treatment notes.py:2"),
         ("old/draft.py", "import os\n" + NEW, "fixture-holds-solution old/draft.py:3"),
-        ("ledger.py", OLD + textwrap.indent(NEW, "# "), "fixture-holds-solution ledger.py:9"),
+        ("other.py", OLD + textwrap.indent(NEW, "# "), "fixture-holds-solution other.py:9"),
+        ("ledger.py", OLD + "# Unreadable text: we raise a LedgerError\n", "fixture-holds-treatment ledger.py:8"),
+        ("ledger.py", OLD + "def parse_amount(text): ...\n", "fixture-previews-task ledger.py:8"),
+        ("tests/test_new.py", "from ledger import parse_amount\n", "fixture-previews-task tests/test_new.py:1"),
+        ("shots/parse_amount.png", b"\0", "fixture-previews-task shots/parse_amount.png"),
+        (".cache/vite/index.js", "export {}", "stale-output .cache"),
         ("ledger.py", OLD + "# TODO: parse_amount goes here\n", "fixture-clue ledger.py:8"),
         ("ledger.py", OLD + "# fixme raise LedgerError\n", "fixture-clue ledger.py:8"),
         ("TODO.md", "Later:\n- reject negative amounts\n", "fixture-clue TODO.md:2"),
@@ -180,6 +189,29 @@ def test_an_overlay_is_not_blamed_for_the_lines_that_it_keeps(found):
 )
 def test_arms(found, arms, expected):
     assert found({"experiments/e.yaml": EXPERIMENT + textwrap.indent(yaml.safe_dump(arms), "  ")}) == [expected]
+
+
+def test_a_new_method_may_have_a_namesake(found):
+    files = {"fixtures/ledger/files.py": "class Journal:\n    def close(self): ...\n"}
+    assert found(files, prompt="Add a method close() to the ledger.") == []
+
+
+@pytest.mark.parametrize("file", ["scenarios/amount.yaml", "experiments/e.yaml"])
+@pytest.mark.parametrize(
+    ("rule", "message"), [("example-is-tsak", "Did you mean 'example-is-task'?"), ("arm-parity", "cannot be waived")]
+)
+def test_a_waiver_that_could_do_nothing_is_refused(project, cli, file, rule, message):
+    files = FILES | {"scenarios/amount.yaml": scenario()}
+    project.write(files | {file: f"waive:\n  {rule}: We mean it.\n{files[file]}"})
+    error = cli("check", code=2).stderr
+    assert f"{file}:2" in error
+    assert message in error
+
+
+def test_the_known_rules_are_those_that_the_checks_name():
+    sources = (path for path in (REPOSITORY / "agent_eval/validity").rglob("*.py") if path.name != "rules.py")
+    named = {name for path in sources for name in re.findall(r'"([a-z]+(?:-[a-z]+)+)",', path.read_text())}
+    assert named == {*BLOCKING, *WAIVABLE}
 
 
 def test_unchanged_content_is_not_read_again(found, monkeypatch):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any
 
 from agent_eval.core.errors import choices
 from agent_eval.core.findings import Finding
@@ -16,6 +15,7 @@ from agent_eval.kinds.workspace.results import Results, names
 from agent_eval.kinds.workspace.scenario import Grader, WorkspaceScenario
 from agent_eval.spec.design import CONTROL
 from agent_eval.validity.review import Matrix, Review
+from agent_eval.validity.rules import finding
 
 UNTOUCHED = "untouched"
 
@@ -42,7 +42,9 @@ def review_graders(experiment: WorkspaceExperiment, bench: WorkspaceBench, thoro
             for agent in agents
             if scenario.grader
         ]
-        for check in checks:
+        for number, check in enumerate(checks, 1):
+            if thorough and len(checks) > 1:
+                bench.context.say(f"  grader {number} of {len(checks)}: {check.scenario.name}")
             review.add(Review(list(check.findings()), [check.matrix()]))
     _require_gates(experiment, checks)
     return review
@@ -83,7 +85,9 @@ class SelfCheck:
             runs = [pool.submit(grade, overlay, arm, index > 0) for index in range(1 + repeats * thorough)]
             return State(label, overlay, arm, runs)
 
-        repeats, solutions = bench.context.repeats, list(grader.solutions.items())
+        # Another agent's files in the image do not make a grader any less stable.
+        repeats = bench.context.repeats if agent == next(iter(bench.drivers), None) else 0
+        solutions = list(grader.solutions.items())
         self._untouched = state(UNTOUCHED, None, repeats // 4 if solutions else repeats)
         self._solutions = [state(name, pin, 0 if n else repeats) for n, (name, pin) in enumerate(solutions)]
         self._broken = [state(f"broken/{name}", pin) for name, pin in grader.broken.items() if thorough]
@@ -107,7 +111,7 @@ class SelfCheck:
         if not self._expected or (untouched.problem and not self._solutions):
             problem = [*self._solutions, self._untouched][0].results.problem or "it has no tests"
             remedy = "Make it run in the scenario's image, and import what the agent must write inside each test."
-            yield self._finding("grader-broken", f"the grader does not work: {problem}", remedy, severity="blocks")
+            yield self._finding("grader-broken", f"the grader does not work: {problem}", remedy)
             return
         yield from self._of_untouched()
         yield from self._of_solutions()
@@ -120,7 +124,7 @@ class SelfCheck:
             if not self._missed(state.results):
                 subject = "the untouched fixture" if state.arm == CONTROL else f"the arm '{state.arm}'"
                 remedy = "Test for something that the agent must do, and keep solutions out of fixtures and treatments."
-                yield self._finding("no-work-needed", f"{subject} passes with no work done", remedy, severity="blocks")
+                yield self._finding("no-work-needed", f"{subject} passes with no work done", remedy)
                 if state is self._untouched:
                     break
         if untouched.problem:
@@ -134,19 +138,18 @@ class SelfCheck:
                 message = f"the guard {capability.name} fails on the untouched fixture: {capability.message}"
                 yield self._finding("guard-fails", message, "Correct it, or take it off the list.", "guards")
         for guard in sorted(set(guards) - set(self.names)):
-            yield self._finding(
-                "unknown-guard", f"there is no test {guard}", choices(guard, self.names, "tests"), "guards"
-            )
+            remedy = choices(guard, self.names, "tests")
+            yield self._finding("unknown-guard", f"there is no test {guard}", remedy, "guards")
 
     def _of_solutions(self) -> Iterator[Finding]:
         if not self._solutions and self._thorough:
             remedy = "Put the files of a correct solution in the grader's solutions/reference/ folder."
-            yield self._finding("no-solution", "nothing shows that the grader can be passed", remedy, severity="warns")
+            yield self._finding("no-solution", "nothing shows that the grader can be passed", remedy)
         for state in self._solutions:
             if missed := self._missed(state.results):
-                message = f"the solution '{state.label}' fails {_listed(missed)}: {missed[0].message}"
+                message = f"the solution '{state.label}' fails {', '.join(c.name for c in missed)}: {missed[0].message}"
                 remedy = f"Correct the grader or the solution. A solution's final message goes in its {FINAL_MESSAGE}."
-                yield self._finding("solution-fails", message, remedy, severity="blocks")
+                yield self._finding("solution-fails", message, remedy)
 
     def _of_broken(self) -> Iterator[Finding]:
         for state in self._broken:
@@ -177,10 +180,6 @@ class SelfCheck:
     def _missed(self, results: Results) -> list[Capability]:
         return [capability for capability in self._graded(results) if capability.status != "passed"]
 
-    def _finding(self, rule: str, message: str, remedy: str, key: str = "grader", **more: Any) -> Finding:
-        place, name = self.scenario.place(key), self.scenario.name
-        return Finding(rule=rule, message=clip(message, 600), remedy=remedy, place=place, scenario=name, **more)
-
-
-def _listed(capabilities: list[Capability]) -> str:
-    return ", ".join(capability.name for capability in capabilities)
+    def _finding(self, rule: str, message: str, remedy: str, key: str = "grader") -> Finding:
+        found = finding(rule, clip(message, 600), remedy, self.scenario.place(key))
+        return found.model_copy(update={"scenario": self.scenario.name})

@@ -10,23 +10,22 @@ from agent_eval.core.errors import Place
 from agent_eval.core.findings import Finding
 from agent_eval.core.pins import Pin, fingerprint
 from agent_eval.spec.store import Store
+from agent_eval.validity.rules import finding
 from agent_eval.validity.workspace.material import Answers, Guidance, text_files
-from agent_eval.validity.workspace.wording import File, Words, code_names, quoted, runs, terms, words
+from agent_eval.validity.workspace.wording import File, Sentence, Words, quoted, runs, terms, words
 
 _RUN = 4
 _DEPENDENCIES = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages|\.?venv)/")
 _OUTPUT = re.compile(
-    r"(?:^|/)(?:(?:dist|__pycache__|htmlcov|storybook-static|\.(?:next|nuxt|output|turbo|parcel-cache|\w+_cache))(?=/)"
+    r"(?:^|/)(?:(?:dist|__pycache__|htmlcov|storybook-static|\.(?:next|nuxt|output|turbo|(?:\w+[-_])?cache))(?=/)"
     r"|(?:build|out|target|coverage)(?=/(?:lib/|.*\.(?:[cm]?js|d\.ts|css|html|info|o|so|class|jar|rlib)$)))"
     r"|\.(?:pyc|tsbuildinfo|(?:[cm]?js|ts|css)\.map|orig|bak)$"
 )
 _MARKERS = frozenset((b"todo", b"fixme", b"hint", b"xxx"))
 _NOTE = re.compile(r"(?:\b(?:TODO|FIXME|HINT|XXX)\b|(?:#|//|/\*|<!--) ?(?i:todo|fixme|hint)\b)(.{0,300})")
 _NOTES_FILE = re.compile(r"(^|/)(todo|hints?)(\.md|\.txt)?$", re.IGNORECASE)
-_ASKED = re.compile(
-    r"\b(?i:add|write|build|create|implement) (?:(?:an?|the|new|function|class|component|method|hook|called|named) )+"
-    r"`?(\w+(?=[`(])|[a-z]+_\w+|[A-Z]?[a-z]+[A-Z]\w+|[A-Z][a-z]+(?= (?:component|class)))(?!\w|\.\w)"
-)
+_COMMENT = re.compile(r"(?:#|//|/?\*|<!--|\"\"\") ?(.{20,300})")
+_NO_PREVIEW = "Remove stubs, tests, examples and pictures of what is to be made from scratch: they show how."
 
 
 class Copies:
@@ -63,7 +62,7 @@ class Clues:
         added = [file for files in answers.solutions for file in files]
         self._guidances = guidances
         self._edited = answers.edited
-        self._names = _asked_for(answers)
+        self._names = answers.asked_for
         self._task = set(terms(" ".join([scenario.prompt, scenario.hypothesis, *answers.titles]).replace("_", " ")))
         self._solved = {term for file in added for term in terms(file.text)} | set(terms("implement code solution"))
 
@@ -86,28 +85,55 @@ def fixture_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Fi
     edited = {posixpath.basename(name) for name in answers.edited}
     yield from _exposed_grader(answers, fixture, "the fixture")
     yield from _stale_output(fixture, answers.store)
+    yield from _named_for_task(answers)
     for file in text_files(answers.store, fixture):
         said = words(file.text)
         for guidance in guidances:
-            if quotation := guidance.quotation(said):
-                yield Finding(
-                    rule="fixture-holds-treatment",
-                    message=f"the fixture repeats {quotation[1].place}: {quoted(quotation[1].text)}",
-                    remedy="Remove it from the fixture, or the control is treated too.",
-                    place=file.place_of_word(quotation[0]),
-                    arm=guidance.arm,
-                )
+            if repeated := _repeated(file, said, guidance, edited=file.name in answers.edited):
+                message = f"the fixture repeats {repeated[1].place}: {quoted(repeated[1].text)}"
+                remedy = "Remove it from the fixture, or the control is treated too."
+                yield finding("fixture-holds-treatment", message, remedy, repeated[0], guidance.arm)
         # A file that the prompt hands over is the task's input, of which a solution may well keep much.
         name = posixpath.basename(file.name)
         handed_over = name not in edited and name in answers.scenario.prompt
         if not handed_over and (copy := copies.find(said)):
             message, remedy = f"the fixture holds much of {copy[1]}", "Remove it: an agent can copy it."
-            place = file.place_of_word(copy[0])
-            yield Finding(rule="fixture-holds-solution", message=message, remedy=remedy, place=place)
+            yield finding("fixture-holds-solution", message, remedy, file.place_of_word(copy[0]))
+        elif not _DEPENDENCIES.search(file.name) and (use := _use_of(answers.created, file.text)):
+            yield finding("fixture-previews-task", f"the fixture already has {use[1]}", _NO_PREVIEW, file.place(use[0]))
         noted = _NOTES_FILE.search(file.name) or not _MARKERS.isdisjoint(said)
         if noted and not _DEPENDENCIES.search(file.name) and (clue := clues.find(file)):
             message, remedy = f"a note hints at the task: {quoted(clue[1])}", "Remove it: only the prompt may ask."
-            yield Finding(rule="fixture-clue", message=message, remedy=remedy, place=file.place(clue[0]))
+            yield finding("fixture-clue", message, remedy, file.place(clue[0]))
+
+
+def _repeated(file: File, said: list[bytes], guidance: Guidance, *, edited: bool) -> tuple[Place, Sentence] | None:
+    """Where a file quotes a treatment or, if the agent is sure to open it, gives a rule's gist in a comment."""
+    if quotation := guidance.quotation(said):
+        return file.place_of_word(quotation[0]), quotation[1]
+    gists = ((match, guidance.paraphrased(match[1])) for match in _COMMENT.finditer(file.text if edited else ""))
+    return next(((file.place(match.start()), rule) for match, rule in gists if rule), None)
+
+
+def _use_of(names: set[str], text: str) -> tuple[int, str] | None:
+    """Where code defines, imports or calls one of the names, and that name."""
+    if not (held := "|".join(sorted(name for name in names if name in text))):
+        return None
+    keywords = "def|class|function|func|fn|const|import|export"
+    match = re.search(rf"(?:<|\b(?:{keywords}) (?:\{{ ?)?)({held})\b|(?<![\w.])({held})\(", text)
+    return (match.start(), match[1] or match[2]) if match else None
+
+
+def _named_for_task(answers: Answers) -> Iterator[Finding]:
+    """Snapshots, screenshots and pages give away what they are of by their names."""
+    fixture, created = answers.scenario.fixture, {name.lower().encode() for name in answers.created}
+    for path in answers.store.names(fixture) if created else ():
+        name = posixpath.basename(path)
+        if created & {*words(name)} and name not in answers.scenario.prompt and not _DEPENDENCIES.search(path):
+            place = Place(f"{fixture.source}/{path}")
+            yield finding(
+                "fixture-previews-task", f"{name} is named for what the agent is to create", _NO_PREVIEW, place
+            )
 
 
 def _exposed_grader(answers: Answers, content: Pin, subject: str) -> Iterator[Finding]:
@@ -117,53 +143,31 @@ def _exposed_grader(answers: Answers, content: Pin, subject: str) -> Iterator[Fi
     name = grader.files.name if grader.files else answers.scenario.name
     folder = re.compile(rf"(?:^|/)graders/{re.escape(name)}(?=/)")
     if match := next(filter(None, map(folder.search, answers.store.names(content))), None):
-        yield Finding(
-            rule="grader-exposed",
-            message=f"{subject} holds the grader's own folder, so an agent could read its tests and solutions",
-            remedy="Name a folder that leaves it out, or move the project out of that folder.",
-            place=Place(f"{content.source}/{match.string[: match.end()]}"),
-            severity="blocks",
-        )
+        message = f"{subject} holds the grader's own folder, so an agent could read its tests and solutions"
+        remedy = "Name a folder that leaves it out, or move the project out of that folder."
+        yield finding("grader-exposed", message, remedy, Place(f"{content.source}/{match.string[: match.end()]}"))
 
 
 def _stale_output(fixture: Pin, store: Store) -> Iterator[Finding]:
     matches = (_OUTPUT.search(name) for name in store.names(fixture) if not _DEPENDENCIES.search(name))
     for path in dict.fromkeys(match.string[: match.end()] for match in matches if match):
-        yield Finding(
-            rule="stale-output",
-            message=f"{path} looks generated or left over, and may hold an earlier solution",
-            remedy="Delete it. What the task needs built, build in `setup`.",
-            place=Place(f"{fixture.source}/{path}"),
-        )
+        message = f"{path} looks generated or left over, and may hold an earlier solution"
+        remedy = "Delete it. What the task needs built, build in `setup`."
+        yield finding("stale-output", message, remedy, Place(f"{fixture.source}/{path}"))
 
 
 def treatment_findings(answers: Answers, guidances: list[Guidance]) -> Iterator[Finding]:
-    copies, names = Copies(answers), "|".join(sorted(_asked_for(answers)))
-    example = re.compile(rf"(?:<|\b(?:def|class|function|func|fn|const) )({names})\b|(?<![\w.])({names})\(")
+    copies = Copies(answers)
     for guidance in guidances:
+        arm, subject = guidance.arm, f"the treatment '{guidance.arm}'"
         for pin in fingerprint(guidance.treatment)[1]:
-            yield from _exposed_grader(answers, pin, f"the treatment '{guidance.arm}'")
+            yield from _exposed_grader(answers, pin, subject)
         for file in guidance.files:
             if copy := copies.find(words(file.text)):
-                yield Finding(
-                    rule="treatment-holds-solution",
-                    message=f"the treatment '{guidance.arm}' holds much of {copy[1]}",
-                    remedy="Teach the rule on another case, or the run measures copying.",
-                    place=file.place_of_word(copy[0]),
-                    arm=guidance.arm,
-                )
-            elif names and (match := example.search(file.text)):
-                yield Finding(
-                    rule="example-is-task",
-                    message=f"the treatment '{guidance.arm}' works through {match[1] or match[2]}, which is the task",
-                    remedy="Change the example or the task. Waive this if you mean to measure retrieval.",
-                    place=file.place(match.start()),
-                    arm=guidance.arm,
-                )
-
-
-def _asked_for(answers: Answers) -> set[str]:
-    """The names of what the agent is to write."""
-    prompt = answers.scenario.prompt
-    named = code_names(prompt) | set(re.findall(r"(?<=[a-z] )[A-Z]\w+", prompt))
-    return (named & answers.defined | set(_ASKED.findall(prompt))) - {"main"}
+                message = f"{subject} holds much of {copy[1]}"
+                remedy = "Teach the rule on another case, or the run measures copying."
+                yield finding("treatment-holds-solution", message, remedy, file.place_of_word(copy[0]), arm)
+            elif use := _use_of(answers.asked_for, file.text):
+                message = f"{subject} works through {use[1]}, which is the task"
+                remedy = "Change the example or the task. Waive this if you mean to measure retrieval."
+                yield finding("example-is-task", message, remedy, file.place(use[0]), arm)

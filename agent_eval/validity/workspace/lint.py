@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import TypeAdapter
 
@@ -14,6 +14,7 @@ from agent_eval.core.settings import remembered
 from agent_eval.kinds.workspace.bench import WorkspaceExperiment
 from agent_eval.kinds.workspace.scenario import WorkspaceScenario
 from agent_eval.validity.review import Review
+from agent_eval.validity.rules import finding
 from agent_eval.validity.workspace.leaks import fixture_findings, treatment_findings
 from agent_eval.validity.workspace.material import Answers, Guidance
 from agent_eval.validity.workspace.prompts import Prompt
@@ -40,9 +41,9 @@ def review_texts(experiment: WorkspaceExperiment) -> Review:
         return [Guidance(name, arm, fixture, store) for name, arm in experiment.arms.items() if arm.place()]
 
     findings = [
-        finding.model_copy(update={"scenario": scenario.name})
+        found.model_copy(update={"scenario": scenario.name})
         for scenario in experiment.scenarios
-        for finding in _findings(experiment, scenario, guidances(scenario.fixture))
+        for found in _findings(experiment, scenario, guidances(scenario.fixture))
     ]
     return Review(findings, judgment=list(JUDGMENT))
 
@@ -52,28 +53,28 @@ def _findings(
 ) -> Iterator[Finding]:
     if not (scenario.hypothesis.strip() or experiment.hypothesis.strip()):
         remedy = "Add `hypothesis: With TREATMENT, an agent is more likely to BEHAVIOUR while doing TASK.`"
-        yield Finding(rule="no-hypothesis", message="there is no hypothesis", remedy=remedy, place=scenario.place())
+        yield finding("no-hypothesis", "there is no hypothesis", remedy, scenario.place())
     if scenario.layout.whole:
         message = "grading is less protected: it runs on a snapshot of the whole container, test runner included"
         remedy = "Read the diffs of the trials that pass. If the work stays in the workspace, remove `snapshot`."
-        place = scenario.place("snapshot")
-        yield Finding(rule="less-protected", message=message, remedy=remedy, place=place, severity="warns")
+        yield finding("less-protected", message, remedy, scenario.place("snapshot"))
     answers, prompt = Answers(scenario, experiment.resources.store), Prompt(scenario)
-    content = (__version__, scenario, [(each.arm, each.treatment) for each in guidances])
-    yield from _remembered(digest(content, prompt.written), lambda: prompt.findings(answers, guidances))
-    yield from _remembered(digest(content, "fixture"), lambda: fixture_findings(answers, guidances))
-    yield from _remembered(digest(content, "treatments"), lambda: treatment_findings(answers, guidances))
+
+    def find() -> bytes:
+        checks = (prompt.findings, fixture_findings, treatment_findings)
+        found = (each for check in checks for each in check(answers, guidances))
+        return _adapter().dump_json(list(_first_of_each_rule(found)))
+
+    key = digest(__version__, scenario, prompt.written, [(each.arm, each.treatment) for each in guidances])
+    yield from _adapter().validate_json(remembered("lint", key, find))
 
 
-def _remembered(key: str, find: Callable[[], Iterator[Finding]]) -> list[Finding]:
-    def first_of_each_rule() -> Iterator[Finding]:
-        seen: Counter[str] = Counter()
-        for finding in find():
-            seen[finding.rule] += 1
-            if seen[finding.rule] <= MOST_PER_RULE:
-                yield finding
-
-    return _adapter().validate_json(remembered("lint", key, lambda: _adapter().dump_json(list(first_of_each_rule()))))
+def _first_of_each_rule(findings: Iterable[Finding]) -> Iterator[Finding]:
+    seen: Counter[str] = Counter()
+    for found in findings:
+        seen[found.rule] += 1
+        if seen[found.rule] <= MOST_PER_RULE:
+            yield found
 
 
 @functools.cache

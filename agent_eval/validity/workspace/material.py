@@ -21,6 +21,12 @@ _PROSE = re.compile(r"(^|/)[^./]*$|\.(md|mdx|mdc|markdown|txt|rst)$", re.IGNOREC
 _LEGAL = re.compile(r"(^|/)(licen[cs]e|copying|notice)[^/]*$", re.IGNORECASE)
 _TITLE = re.compile(r"""\b(?:def|func|fn) (?i:test)_?(\w+)|\b(?:it|test)\(\s*(['"`])(.{1,200}?)\2""")
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|export const) +(\w+)")
+_ASKED = re.compile(
+    r"\b(?i:add|write|build|create|implement) (?:(?:an?|the|new|function|class|component|method|hook|called|named) )+"
+    r"`?(\w+(?=[`(])|[a-z]+_\w+|[A-Z]?[a-z]+[A-Z]\w+|[A-Z][a-z]+(?= (?:component|class)))(?!\w|\.\w)"
+)
+_COMPOUND = re.compile(r"`(\w+_\w+|\w*[a-z][A-Z]\w*)(?:\(\))?`")
+_WHOLE = re.compile(r"\b(?:function|class|component|hook)\b")
 _RULE = re.compile(
     r"\b(must|should|always|never|not|don't|avoid|prefer|use|only|instead|rule|keep|raise|throw|return)\b",
     re.IGNORECASE,
@@ -95,6 +101,11 @@ class Guidance:
                 return sentence
         return None
 
+    @cached_property
+    def vocabulary(self) -> dict[str, Sentence]:
+        """The names of several words, such as useSlots, that its prose brings up."""
+        return {name: sentence for sentence in self.sentences for name in _COMPOUND.findall(sentence.text)}
+
     def rule_on(self, phrase: str) -> Sentence | None:
         own, (rules, by_term) = terms(phrase), self._rules
         candidates = (rules[index][0] for index in by_term.get(own[0], ()))
@@ -146,8 +157,18 @@ class Answers:
         return {file.name for files in self.solutions for file in files}
 
     @cached_property
-    def defined(self) -> set[str]:
-        return {name for files in self.solutions for file in files for name in _DEFINITION.findall(file.text)}
+    def asked_for(self) -> set[str]:
+        """The names of what the agent is to write."""
+        prompt = self.scenario.prompt
+        named = code_names(prompt) | set(re.findall(r"(?<=[a-z] )[A-Z]\w+", prompt))
+        defined = {name for files in self.solutions for file in files for name in _DEFINITION.findall(file.text)}
+        return (named & defined | set(_ASKED.findall(prompt))) - {"main"}
+
+    @cached_property
+    def created(self) -> set[str]:
+        """Those that are to be made from scratch. A new method or option may well have a namesake elsewhere."""
+        prompt = self.scenario.prompt
+        return {m[1] for m in _ASKED.finditer(prompt) if _WHOLE.search(prompt, m.start(), m.end() + 12)} - {"main"}
 
     @cached_property
     def titles(self) -> list[str]:

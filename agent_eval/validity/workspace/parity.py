@@ -15,6 +15,7 @@ from agent_eval.kinds.workspace.bench import WorkspaceBench, WorkspaceCell, Work
 from agent_eval.sandbox.protocol import Image, Limits
 from agent_eval.spec.design import CONTROL
 from agent_eval.validity.review import Review
+from agent_eval.validity.rules import finding
 
 MOST_LISTED = 40
 
@@ -104,13 +105,6 @@ def _unaccounted(cell: WorkspaceCell, differences: Mapping[str, str], bench: Wor
         return name in treatment.env or (bool(treatment.model) and sort in ("command", "variable"))
 
     if stray := [f"{what} {how}" for what, how in differences.items() if not accounted(what)]:
-        yield Finding(
-            rule="arm-parity",
-            message=f"in {cell.scenario.name}, '{cell.arm}' differs from the control by more than its treatment: "
-            + ", ".join(stray[:10]),
-            remedy="Look for a link or a file in the fixture where the treatment needs a folder.",
-            place=treatment.place(),
-            severity="blocks",
-            scenario=cell.scenario.name,
-            arm=cell.arm,
-        )
+        message = f"in {cell.scenario.name}, '{cell.arm}' differs from the control by more than its treatment"
+        remedy = "Look for a link or a file in the fixture where the treatment needs a folder."
+        yield finding("arm-parity", f"{message}: {', '.join(stray[:10])}", remedy, treatment.place(), cell.arm)

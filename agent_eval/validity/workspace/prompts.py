@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 from agent_eval.core.errors import Place
 from agent_eval.core.findings import Finding
 from agent_eval.kinds.workspace.scenario import WorkspaceScenario
+from agent_eval.validity.rules import finding
 from agent_eval.validity.workspace.material import Answers, Guidance
-from agent_eval.validity.workspace.wording import File, Sentence, quoted, terms, words
+from agent_eval.validity.workspace.wording import File, Sentence, code_names, quoted, terms, words
 
 _AIDS = r"skills?|mcp(?: servers?| tools?)?|sub-?agents?"
 _GUIDES = r"guide(?:lines?)?|guidance|playbook|handbook"
@@ -43,7 +44,7 @@ class Prompt:
     def findings(self, answers: Answers, guidances: list[Guidance]) -> Iterator[Finding]:
         yield from self._naming(guidances)
         for guidance in guidances:
-            yield from self._restating(guidance)
+            yield from self._restating(guidance, answers)
         yield from self._checklist()
         yield from self._listing(answers.titles)
 
@@ -56,11 +57,15 @@ class Prompt:
                 yield self._finding("prompt-names-treatment", f"{message}: {quoted(match[0])}", remedy, match[0], arm)
                 return
 
-    def _restating(self, guidance: Guidance) -> Iterator[Finding]:
+    def _restating(self, guidance: Guidance, answers: Answers) -> Iterator[Finding]:
         for sentence in self._sentences:
             if source := _restated(sentence.text, guidance):
                 message = f"the prompt's {quoted(sentence.text)} restates {source.place}: {quoted(source.text)}"
                 yield self._finding("prompt-restates-treatment", message, _ASK_AS_A_USER, sentence.text, guidance.arm)
+            elif borrowed := code_names(sentence.text) & guidance.vocabulary.keys() - answers.asked_for:
+                name = min(borrowed)
+                message = f"the prompt hands the control {name}, which {guidance.vocabulary[name].place} is to teach"
+                yield self._finding("prompt-uses-terms", message, _ASK_AS_A_USER, name, guidance.arm)
 
     def _checklist(self) -> Iterator[Finding]:
         bullets = [sentence.text for sentence in self._sentences if sentence.bullet]
@@ -86,7 +91,7 @@ class Prompt:
             yield self._finding("prompt-lists-grader", message, remedy, list(given.values())[-1].text)
 
     def _finding(self, rule: str, message: str, remedy: str, passage: str, arm: str | None = None) -> Finding:
-        return Finding(rule=rule, message=message, remedy=remedy, place=self._place(passage), arm=arm)
+        return finding(rule, message, remedy, self._place(passage), arm)
 
     def _place(self, passage: str) -> Place | None:
         """YAML may fold or escape a prompt's lines, so the passage is sought in the file by its words."""

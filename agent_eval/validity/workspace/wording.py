@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from agent_eval.core.errors import Place
+from agent_eval.spec.prose import FRONT_MATTER
 
 Words = tuple[bytes, ...]
 
@@ -22,7 +23,6 @@ _SMALL = frozenset(
 _TERM = re.compile(r"[^\W\d]\w+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)$")
 _NAME = re.compile(r"(?<=`)\w+(?=`)|\b\w+(?=\()|\b[A-Za-z][A-Za-z0-9]*_\w+|\b[A-Za-z][a-z0-9]+[A-Z]\w*")
-_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _FENCE = re.compile(r"\s*(```|~~~)")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[.\]\s+)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s")
@@ -93,9 +93,9 @@ class File:
                 line += text.count("\n")
 
     def _paragraphs(self) -> Iterator[tuple[int, str]]:
-        body = _FRONT_MATTER.sub(lambda front: "\n" * front[0].count("\n"), self.text)
+        skipped = front[0].count("\n") if (front := FRONT_MATTER.match(self.text)) else 0
         start, lines, fenced = 0, list[str](), False
-        for number, line in enumerate([*body.split("\n"), ""], 1):
+        for number, line in enumerate([*self.text.split("\n")[skipped:], ""], skipped + 1):
             fence = bool(_FENCE.match(line))
             fenced ^= fence
             prose = not (fenced or fence) and line.lstrip()[:1] not in ("", "#", "|")
