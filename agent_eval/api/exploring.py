@@ -8,6 +8,7 @@ from agent_eval.api.options import Observer, Options
 from agent_eval.api.outcome import Outcome
 from agent_eval.api.places import open_run
 from agent_eval.api.running import run_experiment
+from agent_eval.api.working_files import changes_since, reload
 from agent_eval.core.errors import InputError, Place
 from agent_eval.kinds.chain.definition import Chain
 from agent_eval.kinds.chain.proposals import carry_out, edits_of, propose
@@ -18,47 +19,83 @@ from agent_eval.spec.design import CONTROL, Design
 from agent_eval.spec.document import shown
 from agent_eval.spec.experiment import AnyExperiment
 
+_CONFIRMATION_BEGAN = "confirmation-began"
+
 
 @dataclasses.dataclass(frozen=True)
 class Exploration:
-    search: Outcome
+    runs: dict[str, Outcome]
+    """The `search` and the `confirmation`, as far as they were run."""
+    conclusion: str
     best: str | None = None
-    confirmation: Outcome | None = None
     proposal: Path | None = None
     """The diff to review. It is written only for a confirmed variant."""
-    conclusion: str = ""
 
     @property
     def last(self) -> Outcome:
-        return self.confirmation or self.search
+        return [*self.runs.values()][-1]
 
 
 def explore(experiment: AnyExperiment, options: Options | None = None, observer: Observer | None = None) -> Exploration:
     """With `options.out`, the two runs are its folders `search` and `confirmation`. `max_cost` is for both together."""
-    options, chains = options or Options(), _live_chains(experiment)
-    # A variant that could not be written into its chain's file is refused before anything is spent.
-    edits = {arm: edits_of(chains, treatment, experiment.resources) for arm, treatment in experiment.arms.items()}
+    options, explorer = options or Options(), _Explorer(experiment)
     if options.out:
         require_empty(options.out)
-    search = run_experiment(experiment, _stage(options, "search"), observer)
-    if search.exit_code:
-        return Exploration(search, conclusion="The search did not finish, so no variant was chosen.")
-    if (best := _best(search)) is None:
-        return Exploration(search, conclusion="No variant did better than the live chain.")
-    spent = sum(record.attempt.usage.cost_usd or 0 for record in search.run.attempts)
-    # The winner of a search is partly lucky, so its trials count for nothing in the second run.
-    seed, design = random.Random(search.run.manifest.seed).randrange(2**31), experiment.design
-    options = dataclasses.replace(options, seed=seed, max_cost=options.max_cost and max(options.max_cost - spent, 1e-9))
-    alone = dataclasses.replace(
-        experiment,
-        arms={name: experiment.arms[name] for name in (CONTROL, best)},
-        design=Design(trials=design.trials, max_trials=design.max_trials, margin=design.margin, gates=design.gates),
-    )
-    confirmation = run_experiment(alone, _stage(options, "confirmation"), observer)
-    if doubt := _doubt(confirmation):
-        return Exploration(search, best, confirmation, conclusion=f"'{best}' did best, but {doubt}")
-    diff = propose(best, edits[best], search.run.manifest.id, confirmation.run.folder, experiment.resources.secrets)
-    return Exploration(search, best, confirmation, diff, f"'{best}' did best, and helps on fresh trials too.")
+    return explorer.confirm(run_experiment(experiment, _stage(options, "search"), observer), options, observer)
+
+
+def carry_on(resumed: Outcome, options: Options, observer: Observer) -> Exploration | None:
+    """What is left of an exploration once one of its runs has been resumed. None if nothing is."""
+    run, stage = resumed.run, resumed.run.manifest.labels.get("exploration")
+    # A second confirmation would be a second chance for a lucky winner.
+    if stage not in ("search", "confirmation") or (run.folder / _CONFIRMATION_BEGAN).exists():
+        return None
+    experiment = reload(run, observer)
+    if experiment is None or changes_since(run.manifest, experiment):
+        return Exploration({stage: resumed}, "The files have changed since the exploration began. Explore again.")
+    if stage == "confirmation":
+        return _Explorer(experiment).conclude({stage: resumed})
+    out = run.folder.parent if run.folder.name == stage else None
+    options = dataclasses.replace(options, out=out, results=run.folder.parent, max_cost=run.manifest.max_cost)
+    return _Explorer(experiment).confirm(resumed, options, observer)
+
+
+class _Explorer:
+    def __init__(self, experiment: AnyExperiment) -> None:
+        self._experiment, chains = experiment, _live_chains(experiment)
+        # A variant that could not be written into its chain's file is refused before anything is spent.
+        self._edits = {name: edits_of(chains, arm, experiment.resources) for name, arm in experiment.arms.items()}
+
+    def confirm(self, search: Outcome, options: Options, observer: Observer | None) -> Exploration:
+        runs, design = {"search": search}, self._experiment.design
+        if search.exit_code:
+            return Exploration(runs, "The search did not finish, so no variant was chosen.")
+        if (best := _best(search)) is None:
+            return Exploration(runs, "No variant did better than the live chain.")
+        spent = sum(record.attempt.usage.cost_usd or 0 for record in search.run.attempts)
+        # The winner of a search is partly lucky, so its trials count for nothing in the second run.
+        options = dataclasses.replace(
+            options,
+            seed=random.Random(search.run.manifest.seed).randrange(2**31),
+            max_cost=options.max_cost and max(options.max_cost - spent, 1e-9),
+            labels={**options.labels, "explored in": search.run.manifest.id},
+        )
+        alone = dataclasses.replace(
+            self._experiment,
+            arms={name: self._experiment.arms[name] for name in (CONTROL, best)},
+            design=Design(trials=design.trials, max_trials=design.max_trials, margin=design.margin, gates=design.gates),
+        )
+        (search.run.folder / _CONFIRMATION_BEGAN).touch()
+        return self.conclude(runs | {"confirmation": run_experiment(alone, _stage(options, "confirmation"), observer)})
+
+    def conclude(self, runs: dict[str, Outcome]) -> Exploration:
+        run = runs["confirmation"].run
+        best = next(arm.name for arm in run.manifest.arms if arm.name != CONTROL)
+        if doubt := _doubt(runs["confirmation"]):
+            return Exploration(runs, f"'{best}' did best, but {doubt}", best)
+        search, secrets = run.manifest.labels.get("explored in", ""), self._experiment.resources.secrets
+        diff = propose(best, self._edits[best], search, run.folder, secrets)
+        return Exploration(runs, f"'{best}' did best, and helps on fresh trials too.", best, diff)
 
 
 def _live_chains(experiment: AnyExperiment) -> list[Chain]:

@@ -15,7 +15,7 @@ from pydantic import Field
 from agent_eval.api.browsing import Summary, run_folder
 from agent_eval.api.catalogue import require_agent
 from agent_eval.api.confinement import Missing, inside
-from agent_eval.api.exploring import explore
+from agent_eval.api.exploring import carry_on, explore
 from agent_eval.api.health import Watch, check_health, watched
 from agent_eval.api.options import Observer, Options
 from agent_eval.api.places import results_folder
@@ -223,6 +223,8 @@ class Launcher:
 
         def work(observer: Observer) -> tuple[int, str]:
             outcome = resume(run, Options(max_cost=max_cost), observer)
+            if found := carry_on(outcome, Options(), observer):
+                return found.last.exit_code, found.conclusion
             return outcome.exit_code, outcome.problem
 
         return self._begin(run.manifest.name, "run", work, run.folder)

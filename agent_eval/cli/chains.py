@@ -1,7 +1,6 @@
 """The commands for chains: a live run, drafts and exploration."""
 
 import json
-import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ import click
 from agent_eval.cli import options
 from agent_eval.cli.output import json_option, say, show, show_json
 from agent_eval.cli.progress import watching
+from agent_eval.cli.running import finish_exploration
 
 _chain = click.option("--chain", metavar="NAME", help="Needed when several chains have the entry point.")
 
@@ -134,22 +134,11 @@ def explore(file: Path, **values: Any) -> None:
     from agent_eval.api import exploring
     from agent_eval.api.options import Options
     from agent_eval.api.running import load_experiment
-    from agent_eval.report.terminal import summary
-    from agent_eval.spec.document import shown
 
     with watching() as observer:
         experiment = load_experiment(file, options.take_selection(values), observer)
         found = exploring.explore(experiment, Options(**values), observer)
-    for title, outcome in (("Search", found.search), ("Confirmation", found.confirmation)):
-        if outcome:
-            show(f"{title}: {shown(outcome.run.folder)}\n{summary(outcome.report)}\n")
-    show(found.conclusion)
-    if found.proposal:
-        show(f"\n{found.proposal.read_text(encoding='utf-8')}")
-        say(f"No file was changed. To adopt it: agent-eval apply {shlex.quote(shown(found.last.run.folder))}")
-    if found.last.problem:
-        say(found.last.problem)
-    click.get_current_context().exit(found.last.exit_code)
+    finish_exploration(found)
 
 
 @click.command()

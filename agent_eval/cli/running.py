@@ -1,6 +1,7 @@
 """The commands that make a run."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from agent_eval.cli.output import say, show, show_json
 from agent_eval.cli.progress import watching
 
 if TYPE_CHECKING:
+    from agent_eval.api.exploring import Exploration
     from agent_eval.api.outcome import Outcome
 
 
@@ -51,12 +53,13 @@ def run(paths: tuple[Path, ...], dry_run: bool, output: str | None, **values: An
 @options.together(options.jobs, options.max_cost, options.fail_on, options.ray)
 def resume(name: str, **values: Any) -> None:
     """Finish a run that stopped, and run its errors again."""
-    from agent_eval.api import running
+    from agent_eval.api import exploring, running
     from agent_eval.api.options import Options
 
     with watching() as observer:
         outcome = running.resume(name, Options(**values), observer)
-    finish(outcome)
+        found = exploring.carry_on(outcome, Options(**values), observer)
+    finish_exploration(found) if found else finish(outcome)
 
 
 @click.command()
@@ -84,7 +87,6 @@ def merge(names: tuple[str, ...], **values: Any) -> None:
 
 
 def finish(outcome: "Outcome", output: str | None = None) -> None:
-    from agent_eval.api.outcome import resume_command
     from agent_eval.report.terminal import summary
     from agent_eval.spec.document import shown
 
@@ -94,6 +96,25 @@ def finish(outcome: "Outcome", output: str | None = None) -> None:
     else:
         show(f"{folder}/report.html" if output == "html" else summary(outcome.report))
     say(f"\nReport: {folder}/report.html")
+    _leave(outcome)
+
+
+def finish_exploration(found: "Exploration") -> None:
+    from agent_eval.report.terminal import summary
+    from agent_eval.spec.document import shown
+
+    for stage, outcome in found.runs.items():
+        show(f"{stage.title()}: {shown(outcome.run.folder)}\n{summary(outcome.report)}\n")
+    show(found.conclusion)
+    if found.proposal:
+        show(f"\n{found.proposal.read_text(encoding='utf-8')}")
+        say(f"No file was changed. To adopt it: agent-eval apply {shlex.quote(shown(found.last.run.folder))}")
+    _leave(found.last)
+
+
+def _leave(outcome: "Outcome") -> None:
+    from agent_eval.api.outcome import resume_command
+
     if outcome.problem:
         say(outcome.problem)
     if outcome.resumable:

@@ -1,9 +1,11 @@
 """Exploring variants of a chain, and applying the best."""
 
+import threading
+
 import pytest
 
 from agent_eval.api.exploring import apply, explore
-from agent_eval.api.options import Options
+from agent_eval.api.options import Observer, Options
 from agent_eval.api.running import load_experiment
 from agent_eval.core.errors import InputError
 from agent_eval.spec.editing import Conflict
@@ -54,11 +56,36 @@ def test_the_best_is_confirmed_and_applied_only_by_command(project, cli):
 )
 def test_a_chain_that_changed_meanwhile_is_left_alone(project, change):
     found = explored(project)
-    assert found.search.run.manifest.seed != found.confirmation.run.manifest.seed
+    assert found.runs["search"].run.manifest.seed != found.runs["confirmation"].run.manifest.seed
     before = (project.write(change).root / "chains/shop.yaml").read_text()
     with pytest.raises(Conflict, match="has changed since it was explored"):
         apply("latest")
     assert (project.root / "chains/shop.yaml").read_text() == before
+
+
+def cut_off(project, stage):
+    """Explore into `out`, and stop as the run of this stage starts."""
+    shop(project, CHAIN).write({"experiments/try.yaml": VARIANTS})
+    stop = threading.Event()
+    observer = Observer(stop=stop, started=lambda run: run.folder.name == stage and stop.set())
+    found = explore(load_experiment("experiments/try.yaml"), Options(out=project.root / "out"), observer)
+    assert (found.last.exit_code, found.proposal) == (130, None)
+
+
+@pytest.mark.parametrize("stage", ["search", "confirmation"])
+def test_a_resumed_exploration_ends_in_a_proposal(project, cli, stage):
+    cut_off(project, stage)
+    assert "'comma' did best, and helps" in cli("resume", f"out/{stage}").stdout
+    assert "Confirmation" not in cli("resume", "out/search").stdout
+    cli("apply", "out/confirmation")
+    assert trial()[0].status == "passed"
+
+
+def test_a_resumed_exploration_proposes_nothing_that_it_did_not_test(project, cli):
+    cut_off(project, "confirmation")
+    project.write({"experiments/try.yaml": VARIANTS.replace('","', '"|"')})
+    assert "Explore again" in cli("resume", "out/confirmation").stdout
+    assert "no proposal" in cli("apply", "out/confirmation", code=2).stderr
 
 
 def test_a_lucky_winner_is_not_proposed(project):
@@ -72,9 +99,9 @@ def test_a_lucky_winner_is_not_proposed(project):
     found = explored(project, "scenarios: order\ntreatments: {lucky: {agents: {splitter: {run: 'lucky:split'}}}}")
     assert (found.best, found.proposal) == ("lucky", None)
     with pytest.raises(InputError, match="no proposal"):
-        apply(found.confirmation.run)
+        apply(found.runs["confirmation"].run)
 
 
 def test_a_tie_goes_to_the_live_chain(project):
     found = explored(project, chain=CHAIN.replace('" "', '","'))
-    assert (found.best, found.confirmation) == (None, None)
+    assert (found.best, [*found.runs]) == (None, ["search"])
