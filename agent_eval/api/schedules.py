@@ -116,7 +116,12 @@ def scheduler(
 
 def fire_due(project: Path | None = None, say: Callable[[str], None] = Observer.say) -> bool:
     """Run the schedules that are due, one after another. False if any could not be run."""
-    return all(list(map(scheduler(project, say).fire, _schedules(project).names())))
+    schedules = _schedules(project)
+    before = {name: schedules.last(name) for name in schedules.names()}
+    fine = all(list(map(scheduler(project, say).fire, before)))
+    if fine and all(schedules.last(name) == last for name, last in before.items()):
+        say("Nothing was due. `agent-eval schedule list` shows what is next.")
+    return fine
 
 
 def _schedules(project: Path | None) -> Schedules:

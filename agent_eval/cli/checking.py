@@ -68,14 +68,9 @@ def plan(paths: tuple[Path, ...], as_json: bool, **values: Any) -> None:
 def show_plan(plan: "Plan") -> None:
     estimate, sequential = plan.estimate, len(plan.looks) > 1
     basis = f" (from {counted(estimate.based_on, 'earlier trial')})"
-    size = " x ".join(
-        counted(number, noun)
-        for number, noun in (
-            (len(plan.scenarios), "scenario"),
-            (len(plan.agents) or 1, "agent"),
-            (len(plan.arms), "arm"),
-        )
-    )
+    unknown = "unknown" if estimate.based_on else "unknown until some trials have run, as with `run --smoke`"
+    sides = {"scenario": len(plan.scenarios), "agent": len(plan.agents) or 1, "arm": len(plan.arms)}
+    size = " x ".join(counted(number, noun) for noun, number in sides.items())
     rows = [
         ["Scenarios", ", ".join(plan.scenarios[:50]) + (", ..." if len(plan.scenarios) > 50 else "")],
         ["Agents", ", ".join(plan.agents) or "none named"],
@@ -86,9 +81,9 @@ def show_plan(plan: "Plan") -> None:
         rows.append(["Looks", f"after {', '.join(map(str, plan.looks))} trials of each"])
     if plan.detectable_effect:
         rows.append(["Detectable effect", f"{plan.detectable_effect * 100:.0f} points, found four times in five"])
-    rows.append(["Cost", "unknown" if estimate.cost_usd is None else f"about ${estimate.cost_usd:,.2f}{basis}"])
+    rows.append(["Cost", unknown if estimate.cost_usd is None else f"about ${estimate.cost_usd:,.2f}{basis}"])
     seconds = estimate.agent_seconds
-    rows.append(["Time", "unknown" if seconds is None else f"about {seconds:,.0f} s of agent time, over --jobs{basis}"])
+    rows.append(["Time", unknown if seconds is None else f"about {seconds:,.0f} s of agent time, over --jobs{basis}"])
     show(f"Plan for {plan.name}\n\n{table(rows)}")
     if plan.pins:
         pins = [[pin.hash[:12], pin.source, f"{pin.ref} = {pin.commit}" if pin.commit else ""] for pin in plan.pins]

@@ -15,7 +15,8 @@ def doctor(as_json: bool) -> None:
     if as_json:
         show_json(diagnosis)
     else:
-        show(table([["ok" if f.ok else "no", f.subject, f"{f.detail}  {f.remedy}"] for f in diagnosis.facts]))
+        rows = [(f, f"{f.detail.rstrip('.')}. {f.remedy}" if f.remedy else f.detail) for f in diagnosis.facts]
+        show(table([["ok" if fact.ok else "no", fact.subject, words] for fact, words in rows]))
     click.get_current_context().exit(0 if diagnosis.usable else 3)
 
 

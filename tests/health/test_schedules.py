@@ -88,6 +88,12 @@ def test_a_schedule_that_could_not_run_or_would_store_a_secret_is_refused(projec
     assert not (project.root / "schedules").exists()
 
 
+def test_it_is_said_when_nothing_was_due(project, cli):
+    missed(project.write(CHAIN))
+    assert "Nothing was due" not in cli("schedule", "run", "--once").stderr
+    assert "Nothing was due" in cli("schedule", "run", "--once").stderr
+
+
 def test_missed_firings_are_made_up_once_and_a_broken_file_stops_no_other(project):
     missed(project.write(CHAIN | {"schedules/broken.yaml": "cron: never\npaths: scenarios"}))
     add_schedule("later", ["scenarios"], cron="0 0 29 2 *")
