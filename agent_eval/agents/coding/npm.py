@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from agent_eval.agents.coding.program import Platform
 from agent_eval.core.errors import FatalError, InputError
+from agent_eval.core.files import replace_file, replacing
 from agent_eval.core.model import digest
 from agent_eval.core.settings import cache_folder
 from agent_eval.core.text import clip, printable
@@ -39,7 +40,7 @@ def exact_version(package: str, wanted: str, say: Callable[[str], None]) -> str:
         raise _no_such(f"{package}@{wanted}")
     versions = [found] if isinstance(found, str) else found
     version: str = max(versions, key=lambda text: [*map(int, re.findall(r"\d+", text))])
-    last.write_text(version)
+    replace_file(last, version.encode())
     return version
 
 
@@ -66,12 +67,13 @@ def packed(key: str, fill: Callable[[Path], Mapping[str, Path]]) -> Path:
     target = cache_folder("agents") / f"{key}.tar"
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                members, partial = fill(Path(scratch)), Path(scratch, "partial.tar")
-                with tarfile.open(partial, "w", format=tarfile.GNU_FORMAT) as packing:
-                    for name, path in members.items():
-                        packing.add(path, name)
-                partial.replace(target)
+            with (
+                tempfile.TemporaryDirectory(dir=target.parent) as scratch,
+                replacing(target) as draft,
+                tarfile.open(draft, "w", format=tarfile.GNU_FORMAT) as packing,
+            ):
+                for name, path in fill(Path(scratch)).items():
+                    packing.add(path, name)
     return target
 
 

@@ -4,16 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 
-from agent_eval.agents.coding.program import (
-    BIN,
-    PLACEHOLDER_KEY,
-    Event,
-    Launch,
-    Platform,
-    Program,
-    Told,
-    Traces,
-)
+from agent_eval.agents.coding.program import BIN, PLACEHOLDER_KEY, Event, Launch, Platform, Program, Told, Traces
 
 # Gemini 2 takes a number of tokens, and later models a level.
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
