@@ -47,12 +47,12 @@ def assert_helped(lab):
 
 
 @pytest.mark.parametrize("name", OWN_FILES)
-def test_every_kind_of_treatment_reaches_the_model_for_a_user_with_an_odd_home(lab, everything, name):
+def test_every_kind_of_treatment_reaches_the_model_with_an_odd_home_and_workdir(lab, everything, name):
     instructions, settings, server = OWN_FILES[name]
     own = {instructions: "Our own word is WORD-ownguide.\n", settings: server}
     own["server.py"] = word_hunt.FILES["treatments/server/server.py"]
     files = {f"fixtures/hunt/{path}": text for path, text in own.items()}
-    scenario = {"image": image_with_odd_user()}
+    scenario = {"image": image_with_odd_user(), "workdir": "/srv/our site"}
     lab.write({"name": name}, {"all": everything}, scenario=scenario, files=files, trials=TRIALS).run("--jobs", 2)
 
     assert_helped(lab)
@@ -90,12 +90,13 @@ def test_a_slow_server_is_delivered_and_a_dead_one_is_not_whatever_the_prompt_mo
     # The scripted model is no MCP server.
     dead = {"command": "false"} if name != "claude-code" else {"url": f"{lab.model.url}/models"}
     treatments = {"slow": {"mcp": {"near": slow}}, "dead": {"mcp": {"near": dead}}}
-    scenario = {"image": image_with_odd_user(), "prompt": prompt, "allowed_hosts": "127.0.0.1:9"}
+    scenario = {"image": image_with_odd_user(), "prompt": prompt, "allowed_hosts": f"127.0.0.1:{lab.model.port}"}
     lab.write({"name": name, "effort": "low", **settings}, treatments, scenario=scenario).run()
 
     assert lab.uptake() == {"control": ("", ""), "slow": ("True", "True"), "dead": ("False", "False")}
     assert lab.verdicts()["dead"] == "not delivered"
-    assert "WORD-stdio" in lab.evidence("slow", "diff.patch")[0]
+    passed = [(row["arm"], row["capability"]) for row in lab.project.table("capabilities") if row["status"] == "passed"]
+    assert passed == [("slow", "test_stdio")]
     assert "gateway refused" not in "".join(lab.evidence("*", "output.txt")), "it calls home, or installs something"
     assert b"in-confidence" not in lab.stored()
     for request in lab.model.requests:
