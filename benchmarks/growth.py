@@ -5,8 +5,10 @@ python -m benchmarks.growth [WORKLOAD...]
 It prints the seconds for both sizes. It exits 1 if anything takes more than 12 times as long on the larger.
 """
 
+import gc
 import json
 import os
+import random
 import shutil
 import sys
 import tempfile
@@ -25,7 +27,7 @@ WORST = 12
 
 
 def _experiment(root: Path, **keys: object) -> None:
-    write(root, {FILE: json.dumps(keys | {"trials": 1})})
+    write(root, {FILE: json.dumps({"trials": 1} | keys)})
 
 
 def _workspace(root: Path, agent: str = AGENT) -> None:
@@ -54,10 +56,47 @@ def node_modules(root: Path, scale: int) -> None:
     write(root / "fixtures/work/node_modules", {f"p{n // 20}/{n}.js": f"// {n}\n" * 50 for n in range(5000 * scale)})
 
 
-def _own(root: Path, cases: list[dict]) -> None:
-    agent = "def run(text, context=None):\n    return {'output': text, 'node': 'talk'}\n"
+def _prose(sentences: int, name: str) -> str:
+    """Made-up words, of which every text draws on the same 3,000, the first of them most often."""
+    spell, draw = random.Random(0), random.Random(name)
+    words = ["".join(spell.choices("aeioubdklmnprst", k=spell.randint(3, 9))) for _ in range(3000)]
+    drawn = draw.choices(words, [1 / rank for rank in range(20, 3020)], k=12 * sentences)
+    return "".join(f"Always {' '.join(drawn[n::sentences])} in `{name}_{n}`.\n" for n in range(sentences))
+
+
+def _guided(root: Path, guides: int, sentences: int, prompt: int = 5) -> None:
+    write_project(root, prompt=_prose(prompt, "task"))
+    write(root, {f"treatments/{n}.md": _prose(sentences, f"guide{n}") for n in range(guides)})
+    treatments = {f"guide-{n}": {"instructions": f"{n}.md"} for n in range(guides)}
+    _experiment(root, scenarios=["work"], agents=[{"name": "script", "command": AGENT}], treatments=treatments)
+
+
+def treatments(root: Path, scale: int) -> None:
+    _guided(root, 3 * scale, 50)
+
+
+def prose(root: Path, scale: int) -> None:
+    """The guide, the prompt and the fixture, which the lint sets against each other, all grow."""
+    _guided(root, 1, 300 * scale, prompt=30 * scale)
+    write(root / "fixtures/work", {f"docs/{n}.md": _prose(50, f"page{n}") for n in range(20 * scale)})
+
+
+def _own(root: Path, cases: list[dict], reply: str = "text", **experiment: object) -> None:
+    agent = f"def run(text, context=None):\n    return {{'output': {reply}, 'node': 'talk'}}\n"
     write(root, {"bot.py": agent, "scenarios/work.yaml": json.dumps({"scenarios": cases}, indent=1)})
-    _experiment(root, scenarios=["work"], agents=[{"name": "bot", "run": "bot:run"}])
+    _experiment(root, scenarios=["work"], agents=[{"name": "bot", "run": "bot:run"}], **experiment)
+
+
+def answers(root: Path, scale: int) -> None:
+    case = {"input": "order ", "expected_output": "order", "scorers": ["passfail", "regex"]}
+    case["metadata"] = {"regex_pattern": "order $"}
+    _own(root, [case | {"name": f"case_{n}"} for n in range(20)], f"text * {50_000 * scale}")
+
+
+def rounds(root: Path, scale: int) -> None:
+    cases = [{"name": f"case_{n}", "input": "order", "expected_output": "order"} for n in range(5)]
+    reply = "text * (__import__('random').random() < 0.5)"
+    _own(root, cases, reply, treatments={"same": {"env": {"SAME": "1"}}}, trials=50 * scale)
 
 
 def responses(root: Path, scale: int) -> None:
@@ -101,6 +140,7 @@ def timings(root: Path) -> dict[str, float]:
     seconds = {}
 
     def clock(label: str, work: Callable[[], object]) -> None:
+        gc.collect()  # Or a short step would pay for the garbage of the one before.
         began = time.perf_counter()
         work()
         seconds[label] = time.perf_counter() - began
@@ -109,6 +149,10 @@ def timings(root: Path) -> dict[str, float]:
     commands += [f"{name} latest" for name in ("report", "show", "resume", "regrade", "compare latest")]
     for command in commands:
         seconds[command.split()[0]] = measure([COMMAND, *command.split()], root).seconds
+    for shard in (1, 2):
+        measure([COMMAND, "run", FILE, "--trials", "2", "--shard", f"{shard}/2", "--out", f"shard-{shard}"], root)
+    seconds["merge"] = measure([COMMAND, "merge", "shard-1", "shard-2", "--out", "merged"], root).seconds
+    seconds["health"] = measure([COMMAND, "health", FILE, "--trials", "1"], root).seconds
     with chdir(root):
         clock("Python run", lambda: agent_eval.run(FILE))
         clock("Python load_results", lambda: agent_eval.load_results("latest").capabilities)
@@ -122,7 +166,8 @@ def timings(root: Path) -> dict[str, float]:
 
 def main(wanted: list[str]) -> bool:
     failed = False
-    for workload in (scenarios, capabilities, diff, node_modules, responses, transcripts, chains, stored_runs):
+    workspaces = (scenarios, capabilities, diff, node_modules, treatments, prose)
+    for workload in (*workspaces, responses, answers, rounds, transcripts, chains, stored_runs):
         if wanted and workload.__name__ not in wanted:
             continue
         sizes = []
@@ -130,7 +175,7 @@ def main(wanted: list[str]) -> bool:
             with tempfile.TemporaryDirectory() as scratch:
                 workload(root := Path(scratch, "project"), scale)
                 sizes.append(timings(root))
-        print(workload.__name__)
+        print(workload.__name__, flush=True)
         for label, small in sizes[0].items():
             print(f"  {label:20}{small:7.2f}{sizes[1][label]:7.2f}{sizes[1][label] / small:6.1f}x")
             failed |= sizes[1][label] > WORST * small
