@@ -22,6 +22,8 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(config, "workerinput"):
         return
+    # The embedded model's threads spin while they wait for each other, which takes the core of the other worker.
+    os.environ["RAYON_NUM_THREADS"] = "1"
     os.environ["AGENT_EVAL_CACHE"] = cache = tempfile.mkdtemp(prefix="agent-eval-tests-")
 
     def remove():

@@ -29,7 +29,7 @@ def test_the_demo_runs_with_a_real_model(project, cli, local_sandbox):
     pytest.importorskip("mistralrs")
     for folder in ("experiments", "scenarios", "fixtures", "graders", "treatments"):
         shutil.copytree(REPOSITORY / folder, folder)
-    # The model slows greatly while other tests use the processors.
+    # The model has one core here.
     for scenario in project.root.glob("scenarios/*.yaml"):
         scenario.write_text(scenario.read_text().replace("timeout: 120", "timeout: 600"))
     cli("run", "experiments/demo.yaml", "--out", "out", "--sandbox", "local", "--trials", 1)
